@@ -1,0 +1,1 @@
+"""Robust learning from batches: arrays in, results out."""

@@ -1,0 +1,1 @@
+"""From one window's counts to verdicts, and all that reads them."""

@@ -1,0 +1,1 @@
+"""Readers, counting and the Beam transforms."""
