@@ -1,0 +1,172 @@
+"""The settings of a job. Flags and YAML fill the same `Config`."""
+
+import codecs
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from .durations import Seconds
+
+Kind = Literal["category", "number", "id"]
+Name = Annotated[str, Field(min_length=1)]
+
+MAX_VALUE_COLUMNS = 100
+MAX_WINDOWS_PER_RECORD = 1_000  # window / every: each count is copied this many times
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class Value(_Settings):
+    """A judged column: the input's column `name`, or one derived under that name."""
+
+    name: Name
+    kind: Kind | None = None
+    """Inferred from a sample when not given. An `id` is many-valued, such as a product."""
+    suspect: Literal["high", "low"] | None = None
+    order: tuple[str, ...] = ()
+    """The categories from low to high, when they have an order."""
+    resolution: float | None = Field(None, gt=0, allow_inf_nan=False)
+
+    cross: Annotated[tuple[Name, ...], Field(min_length=2)] | None = None
+    hour_of: Name | None = None
+    delay: tuple[Name, Name] | None = None
+    """Seconds from the first time column to the second."""
+    position_in_window: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_bare_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str | int) else given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(map(bool, (self.cross, self.hour_of, self.delay, self.position_in_window))) > 1:
+            raise ValueError("use only one of cross, hour_of, delay and position_in_window")
+        if self.order and self.kind not in (None, "category"):
+            raise ValueError("order needs kind: category")
+        if self.resolution and (self.order or self.kind not in (None, "number")):
+            raise ValueError("resolution needs kind: number")
+        if self.suspect and not self.order and self.kind not in (None, "number"):
+            raise ValueError("suspect needs numbers, or categories with an order")
+        return self
+
+    @property
+    def time_fields(self) -> tuple[str, ...]:
+        """The input columns that this one reads as times."""
+        return self.delay or ((self.hour_of,) if self.hour_of else ())
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The input columns that this one reads."""
+        if self.position_in_window:
+            return ()
+        return self.cross or self.time_fields or (self.name,)
+
+
+class Input(_Settings):
+    """How files are read. What is left out comes from each file's name and first lines."""
+
+    format: Literal["csv", "jsonl", "parquet"] | None = None
+    separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8"
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            return codecs.lookup(name).name
+        except LookupError:
+            raise ValueError(f'"{name}" is not an encoding; try cp1252 or utf-16') from None
+
+
+class Live(_Settings):
+    """Settings that only `watch` reads."""
+
+    lateness: Seconds = 60
+    """How long after its end a window still takes records."""
+    idle: Seconds = Field(60, gt=0)
+    """How long a quiet partition or stream may hold a window open."""
+    retention: Seconds | None = Field(None, gt=0)
+    """Results older than this are deleted. By default none is."""
+    kafka: dict[str, str | bool] = Field(default_factory=dict, repr=False, exclude=True)
+    """Client settings. They may hold secrets, so they are never printed or stored."""
+
+
+class Config(_Settings):
+    """What to judge and how.
+
+    >>> Config(source="publisher", values=["country"], time="time", window="1h").window
+    3600
+    """
+
+    source: Name
+    values: tuple[Value, ...] = Field(min_length=1, max_length=MAX_VALUE_COLUMNS)
+    time: Name | None = None
+    time_format: Name | None = None
+    window: Seconds | None = Field(None, gt=0)
+    every: Seconds | None = Field(None, gt=0)
+    segment: Name | None = None
+    context: Name | None = None
+
+    fdr: float = Field(0.05, gt=0, lt=1)
+    min_effect: float = Field(0.05, ge=0, lt=1)
+    max_bad_fraction: float = Field(0.49, ge=0, lt=0.5)
+    method: Literal["fast", "exact", "sdp", "median"] = "fast"
+    trusted: tuple[str, ...] = ()
+    known_bad: tuple[str, ...] = ()
+
+    input: Input = Input()
+    live: Live = Live()
+
+    @field_validator("values", "trusted", "known_bad", mode="before")
+    @classmethod
+    def _accept_one(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _check_windows(self) -> Self:
+        if self.time and not self.window:
+            raise ValueError("time needs a window, such as 1h")
+        if self.window and not self.time:
+            raise ValueError("window needs time, the column that says when a record happened")
+        if not self.window and (self.every or any(v.position_in_window for v in self.values)):
+            raise ValueError("every and position_in_window need time and window")
+        if self.window and self.every and self.every > self.window:
+            raise ValueError("every is longer than window, so some records would be in no window")
+        if self.window and self.window > MAX_WINDOWS_PER_RECORD * self.pane:
+            raise ValueError(f"every must cut window into at most {MAX_WINDOWS_PER_RECORD} steps")
+        return self
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        names = [value.name.casefold() for value in self.values]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f'values names "{repeated[0]}" twice')
+        for role in ("source", "segment", "context"):
+            if (column := getattr(self, role)) and column.casefold() in names:
+                raise ValueError(f'"{column}" cannot be both the {role} and a value')
+        if both := set(self.trusted) & set(self.known_bad):
+            raise ValueError(f'"{min(both)}" is both trusted and known_bad')
+        return self
+
+    @property
+    def pane(self) -> int:
+        """Seconds in the longest stretch of time that no window's edge cuts; 0 without windows."""
+        return math.gcd(self.window or 0, self.every or 0)
+
+    @property
+    def time_fields(self) -> tuple[str, ...]:
+        """The input columns that hold times."""
+        names = [self.time, *(name for value in self.values for name in value.time_fields)]
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Every input column that is read."""
+        names = [self.source, self.time, self.segment, self.context]
+        names += [name for value in self.values for name in value.fields]
+        return tuple(dict.fromkeys(filter(None, names)))

@@ -1,0 +1,43 @@
+"""What became of every record that was read."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Readers count `read` and the counting stage the rest, so that the two can be compared."""
+
+    read: int = 0
+    used: int = 0
+    late: int = 0
+    rejected: dict[str, int] = field(default_factory=dict)
+    """Records by the reason for their rejection, from a small fixed set."""
+    examples: dict[str, str] = field(default_factory=dict)
+    """For each reason, where one such record is and what is wrong with it."""
+
+    @property
+    def total_rejected(self) -> int:
+        return sum(self.rejected.values())
+
+    @property
+    def balances(self) -> bool:
+        return self.read == self.used + self.total_rejected + self.late
+
+
+def add_ledgers(ledgers: Iterable[Ledger]) -> Ledger:
+    """The sum of ledgers, with the first example of each reason."""
+    parts = list(ledgers)
+    rejected: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    for part in parts:
+        rejected.update(part.rejected)
+        examples = part.examples | examples
+    return Ledger(
+        read=sum(part.read for part in parts),
+        used=sum(part.used for part in parts),
+        late=sum(part.late for part in parts),
+        rejected=dict(rejected.most_common()),
+        examples=examples,
+    )

@@ -1,0 +1,96 @@
+"""The judgement of one window and segment."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from .windows import Window
+
+VERDICTS = pa.schema(
+    {
+        "source": pa.string(),
+        "records": pa.int64(),
+        "score": pa.float64(),
+        "status": pa.string(),  # flagged, ok or insufficient
+        "ring": pa.int32(),  # null outside rings
+        "reason": pa.string(),
+        "map_x": pa.float32(),  # sources that behave alike lie close together
+        "map_y": pa.float32(),
+        "histograms": pa.list_(pa.list_(pa.int64())),  # for each profile, records in each cell
+    }
+)
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """A distribution of numbers."""
+
+    mean: float
+    quantiles: tuple[float, ...]
+    """At 0%, 1%, ... 100%."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One judged column, over the cells of the judge's alphabet."""
+
+    name: str
+    kind: str
+    """The value column's kind, or `context` or `lockstep` for a comparison between sources."""
+    cells: tuple[str, ...]
+    naive: tuple[float, ...]
+    genuine: tuple[float, ...]
+    spread: tuple[float, ...]
+    """For each cell, the standard deviation of honest sources' true shares."""
+    naive_amounts: Amounts | None = None
+    genuine_amounts: Amounts | None = None
+    density: tuple[tuple[float, float], ...] = ()
+    """Points (x, pdf) of the genuine density."""
+    note: str = ""
+    """What the reader should know, such as why the column was not judged."""
+
+    @property
+    def distance(self) -> float:
+        """Total-variation distance of the naive distribution from the genuine one."""
+        return sum(abs(a - b) for a, b in zip(self.naive, self.genuine, strict=True)) / 2
+
+
+@dataclass(frozen=True)
+class Ring:
+    """Flagged sources that behave alike."""
+
+    number: int
+    sources: int
+    records: int
+    distributions: tuple[tuple[float, ...], ...]
+    """One for each profile."""
+    shift: float
+    """The largest total-variation distance by which the ring moved a naive distribution."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """All of a judgement but its rows for single sources."""
+
+    window: Window
+    segment: str
+    """Empty for a job without segments."""
+    sources: int
+    records: int
+    flagged_sources: int
+    flagged_records: int
+    insufficient_sources: int
+    profiles: tuple[Profile, ...]
+    rings: tuple[Ring, ...]
+    certified: bool
+    """Whether the filter brought the excess variance down to the honest spread."""
+    seconds_to_judge: float
+
+
+@dataclass(frozen=True)
+class WindowResult:
+    """A summary, and a table of `VERDICTS` sorted by source."""
+
+    summary: Summary
+    verdicts: pa.Table
