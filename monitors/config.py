@@ -28,7 +28,7 @@ class Value(_Settings):
     suspect: Literal["high", "low"] | None = None
     order: tuple[str, ...] = ()
     """The categories from low to high, when they have an order."""
-    resolution: float | None = Field(None, gt=0, allow_inf_nan=False)
+    resolution: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
     cross: Annotated[tuple[Name, ...], Field(min_length=2)] | None = None
     hour_of: Name | None = None
@@ -88,9 +88,9 @@ class Live(_Settings):
 
     lateness: Seconds = 60
     """How long after its end a window still takes records."""
-    idle: Seconds = Field(60, gt=0)
+    idle: Seconds = Field(default=60, gt=0)
     """How long a quiet partition or stream may hold a window open."""
-    retention: Seconds | None = Field(None, gt=0)
+    retention: Seconds | None = Field(default=None, gt=0)
     """Results older than this are deleted. By default none is."""
     kafka: dict[str, str | bool] = Field(default_factory=dict, repr=False, exclude=True)
     """Client settings. They may hold secrets, so they are never printed or stored."""
@@ -107,14 +107,14 @@ class Config(_Settings):
     values: tuple[Value, ...] = Field(min_length=1, max_length=MAX_VALUE_COLUMNS)
     time: Name | None = None
     time_format: Name | None = None
-    window: Seconds | None = Field(None, gt=0)
-    every: Seconds | None = Field(None, gt=0)
+    window: Seconds | None = Field(default=None, gt=0)
+    every: Seconds | None = Field(default=None, gt=0)
     segment: Name | None = None
     context: Name | None = None
 
-    fdr: float = Field(0.05, gt=0, lt=1)
-    min_effect: float = Field(0.05, ge=0, lt=1)
-    max_bad_fraction: float = Field(0.49, ge=0, lt=0.5)
+    fdr: float = Field(default=0.05, gt=0, lt=1)
+    min_effect: float = Field(default=0.05, ge=0, lt=1)
+    max_bad_fraction: float = Field(default=0.49, ge=0, lt=0.5)
     method: Literal["fast", "exact", "sdp", "median"] = "fast"
     trusted: tuple[str, ...] = ()
     known_bad: tuple[str, ...] = ()

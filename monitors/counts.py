@@ -12,13 +12,14 @@ A table may have further keys, such as `context`, `segment` and `pane`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from .coded import codes, compact, encode, row_keys, run_starts, sum_by_key
 
-Counts = pa.RecordBatch
+Counts: TypeAlias = pa.RecordBatch
 
 MAX_NUMBER_CELLS = 2_048  # of one column; far finer than the judge's alphabet or a density
 _MANTISSA_BITS = 52
