@@ -1,0 +1,45 @@
+"""Unions of few intervals over ordered cells: the sets behind the A_k distance."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .batches import Floats, Mask
+
+
+def best_union(gains: Floats, intervals: int) -> Mask:
+    """The union of at most `intervals` runs of cells with the largest total gain.
+
+    Exact, in O(intervals * cells). Ties go to fewer intervals.
+
+    >>> best_union(np.array([2.0, -1, 2, -5, 1]), 1).astype(int).tolist()
+    [1, 1, 1, 0, 0]
+    """
+    prefix = np.concatenate([[0], np.cumsum(gains)])
+    rounding = 1e-12 * np.abs(gains).sum()
+    # tables[j][i] is the best total with j boundaries, the last of them just before cell i.
+    tables: list[Floats] = []
+    best = np.zeros(len(prefix))
+    for _ in range(intervals):
+        opened = best - prefix
+        closed = np.maximum.accumulate(opened) + prefix
+        if closed.max() <= best[-1] + rounding:
+            break
+        tables += [opened, closed]
+        best = np.maximum.accumulate(closed)
+
+    boundaries = np.zeros(len(prefix), dtype=bool)
+    position = len(gains)
+    for table in reversed(tables):
+        position = int(table[: position + 1].argmax())
+        boundaries[position] ^= True
+    return np.logical_xor.accumulate(boundaries)[:-1]
+
+
+def interval_distance(p: ArrayLike, q: ArrayLike, intervals: int) -> float:
+    """The A_k distance: the most that p and q differ on a union of `intervals` intervals.
+
+    >>> interval_distance([0.5, 0, 0.5, 0], [0, 0.5, 0, 0.5], 1)
+    0.5
+    """
+    difference = np.subtract(p, q, dtype=float)
+    return max(float(d[best_union(d, intervals)].sum()) for d in (difference, -difference))
