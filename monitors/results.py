@@ -48,6 +48,14 @@ class Profile:
     """Points (x, pdf) of the genuine density."""
     note: str = ""
     """What the reader should know, such as why the column was not judged."""
+    judged: bool = True
+    """False if the column is constant, or is judged only through its comparisons."""
+    clump: float = 1.0
+    """How many records tell as much as one independent record. See `estimators.Spread`."""
+    ordered: int = 0
+    """How many of the first cells run from low to high."""
+    pooled: tuple[tuple[str, float], ...] = ()
+    """The genuine shares of the commonest labels that have no cell of their own."""
 
     @property
     def distance(self) -> float:

@@ -1,0 +1,170 @@
+"""From the counts of one window and segment to a verdict on every source."""
+
+import time
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..estimators.batches import Mask, capped_votes
+from ..estimators.scores import Column, Kind, SourceScores
+from ..estimators.scoring import score_sources
+from .config import Config
+from .counts import Counts
+from .errors import SourcesieveError
+from .profiles import profile
+from .reasons import ring_reason, source_reasons
+from .results import VERDICTS, Profile, Ring, Summary, WindowResult
+from .tally import Ints, ranked
+from .views import View, views
+from .windows import Window
+
+# Of one window and segment, which one worker judges. At either limit that takes tens of GB.
+MAX_SOURCES = 20_000_000
+MAX_ROWS = 500_000_000
+_MAX_HISTOGRAM_CELLS = 2**31 - 1  # what the offsets of an Arrow list can address
+
+
+def judge(window: Window, segment: str, counts: Counts, config: Config) -> WindowResult:
+    """Judge a merged count table. The order of its rows and dictionaries has no effect."""
+    started = time.perf_counter()
+    _check_limit(window, segment, "distinct counts", len(counts), MAX_ROWS)
+    source, names = ranked(counts["source"])
+    _check_limit(window, segment, "sources", len(names), MAX_SOURCES)
+    seen = list(views(counts, source, len(names), config))
+    cells = len(names) * sum(len(view.cells) for view in seen)
+    _check_limit(window, segment, "histogram cells", cells, _MAX_HISTOGRAM_CELLS)
+
+    histograms, listed = _histograms(seen, len(names))
+    is_judged = [view.judged for view in seen]
+    judged, judged_histograms = (list(compress(x, is_judged)) for x in (seen, histograms))
+    records = histograms[0].sum(axis=1)
+    trusted = _is_in(names, config.trusted)
+    scores = _score(
+        judged, judged_histograms, records, trusted, _is_in(names, config.known_bad), config
+    )
+
+    spreads = iter(scores.spreads)
+    profiles = [profile(v, scores.weights, next(spreads) if v.judged else None) for v in seen]
+    status = np.where(scores.flagged, 1, 2 * scores.insufficient)
+    verdicts = {
+        "source": names,
+        "records": records,
+        "score": scores.score,
+        "status": pa.array(["ok", "flagged", "insufficient"]).take(status),
+        "ring": pa.array(scores.ring, mask=scores.ring == 0),
+        "reason": source_reasons(judged, judged_histograms, scores, trusted),
+        "map_x": scores.position[:, 0].astype(np.float32),
+        "map_y": scores.position[:, 1].astype(np.float32),
+        "histograms": listed,
+    }
+    summary = Summary(
+        window=window,
+        segment=segment,
+        sources=len(names),
+        records=int(records.sum()),
+        flagged_sources=int(scores.flagged.sum()),
+        flagged_records=int(records[scores.flagged].sum()),
+        insufficient_sources=int((status == 2).sum()),
+        profiles=tuple(profiles),
+        rings=tuple(
+            _ring(number, seen, histograms, profiles, scores)
+            for number in range(1, len(scores.rings) + 1)
+        ),
+        certified=all(getattr(c, "passed", True) for c in scores.certificates),
+        seconds_to_judge=time.perf_counter() - started,
+    )
+    return WindowResult(summary, pa.table(verdicts, VERDICTS))
+
+
+def _check_limit(window: Window, segment: str, what: str, found: int, limit: int) -> None:
+    if found > limit:
+        where = f'{window}, segment "{segment}"' if segment else window
+        raise SourcesieveError(
+            f"{where}: {found:,} {what} are more than the limit of {limit:,} for one window and "
+            "segment; use a shorter --window, a --segment or fewer --value columns"
+        )
+
+
+def _is_in(names: pa.Array, listed: Sequence[str]) -> Mask:
+    return pc.is_in(names, pa.array(listed, names.type)).to_numpy(zero_copy_only=False)
+
+
+def _histograms(seen: Sequence[View], sources: int) -> tuple[list[Ints], pa.Array]:
+    """Each view's [sources, cells] counts, and the same memory as a column of `VERDICTS`."""
+    edges = np.cumsum([0, *(len(view.cells) for view in seen)])
+    flat = np.zeros(sources * edges[-1], np.int64)
+    for view, start in zip(seen, edges, strict=False):
+        tally = view.tally
+        np.add.at(flat, tally.source * edges[-1] + start + view.cell_of[tally.value], tally.count)
+    starts = np.append(np.arange(sources)[:, None] * edges[-1] + edges[:-1], len(flat))
+    inner = pa.ListArray.from_arrays(starts.astype(np.int32), flat)
+    outer = pa.ListArray.from_arrays(np.arange(sources + 1, dtype=np.int32) * len(seen), inner)
+    return np.split(flat.reshape(sources, edges[-1]), edges[1:-1], axis=1), outer
+
+
+def _score(
+    judged: Sequence[View],
+    histograms: Sequence[Ints],
+    records: Ints,
+    trusted: Mask,
+    known_bad: Mask,
+    config: Config,
+) -> SourceScores:
+    if not judged:
+        return _without_evidence(records, known_bad)
+    return score_sources(
+        [Column(x, v.ordered > 1, v.harm) for v, x in zip(judged, histograms, strict=True)],
+        config.fdr,
+        trusted=trusted,
+        known_bad=known_bad,
+        min_effect=config.min_effect,
+        max_bad_fraction=config.max_bad_fraction,
+        method=config.method,
+    )
+
+
+def _without_evidence(records: Ints, known_bad: Mask) -> SourceScores:
+    """The verdicts when every column is constant."""
+    sources, votes = len(records), capped_votes(records.astype(float))
+    return SourceScores(
+        score=np.zeros(sources),
+        flagged=known_bad,
+        insufficient=~known_bad,
+        ring=np.zeros(sources, np.intp),
+        kind=np.where(known_bad, Kind.KNOWN_BAD, Kind.FAR_OUT),
+        evidence=np.zeros((sources, 0)),
+        weights=votes / votes.sum(),
+        position=np.zeros((sources, 2)),
+        rings=(),
+        spreads=(),
+        certificates=(),
+    )
+
+
+def _ring(
+    number: int,
+    seen: Sequence[View],
+    histograms: Sequence[Ints],
+    profiles: Sequence[Profile],
+    scores: SourceScores,
+) -> Ring:
+    members = np.flatnonzero(scores.ring == number)
+    totals = [histogram[members].sum(axis=0) for histogram in histograms]
+    shares = [total / max(total.sum(), 1) for total in totals]
+    shift = 0.0
+    for view, column, total, own in zip(seen, profiles, totals, shares, strict=True):
+        if view.kind in ("category", "number"):
+            others = max(view.tally.count.sum() - total.sum(), 1)
+            shift = max(shift, np.abs(own - column.naive).sum() / 2 * total.sum() / others)
+    is_judged = [view.judged for view in seen]
+    reason = ring_reason(
+        list(compress(seen, is_judged)),
+        list(compress(totals, is_judged)),
+        scores.distributions,
+        scores.rings[number - 1].too_alike,
+    )
+    distributions = tuple(tuple(own.tolist()) for own in shares)
+    return Ring(number, len(members), int(totals[0].sum()), distributions, float(shift), reason)

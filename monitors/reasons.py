@@ -1,0 +1,134 @@
+"""Why each source has its status, in plain words with observed and expected figures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import rel_entr
+
+from ..estimators.batches import Floats, Mask
+from ..estimators.scores import Kind, SourceScores
+from .tally import Ints
+from .text import printable
+from .views import LABEL_WIDTH, View
+
+NOTABLE = 2.0  # evidence of 7 to 1 is worth a mention, for a second column or an unflagged source
+SHORTFALL = 0.5  # a lack of records is named only where it says twice as much as any excess
+RING_ADVICE = (
+    "A distinct honest group would look the same: if this is one, set it apart with --segment or "
+    "--context, or list its sources as trusted"
+)
+
+
+def source_reasons(
+    views: Sequence[View], histograms: Sequence[Ints], scores: SourceScores, trusted: Mask
+) -> pa.Array:
+    """One reason for each source. `views` and `histograms` are the judged ones."""
+    notable = scores.flagged | ((scores.score > NOTABLE) & ~scores.insufficient)
+    rows = np.flatnonzero(notable)
+    plain = pa.array(["in line with honest sources", "too little data to judge"])
+    reasons = plain.take(scores.insufficient.astype(np.int8))
+    if not len(rows):
+        return reasons
+
+    ring_sizes = np.bincount(scores.ring)
+    endings = [
+        "",
+        "unusual, but not enough to flag",
+        "trusted, so never flagged",
+        "listed as known bad",
+        "more regular than chance allows",
+        *(f"one of {n:,} sources in ring {ring}" for ring, n in enumerate(ring_sizes) if ring),
+    ]
+    kind, ring = scores.kind[rows], scores.ring[rows]
+    cases = [trusted[rows], ~scores.flagged[rows], kind == Kind.KNOWN_BAD, ring > 0]
+    ending = np.select([*cases, kind == Kind.TOO_REGULAR], [2, 1, 3, 4 + ring, 4])
+    parts = _column_clauses(views, histograms, scores, rows)
+    parts.append(pa.array(endings).take(pa.array(ending, mask=ending == 0)))
+    return pc.replace_with_mask(reasons, pa.array(notable), _join(parts))
+
+
+def ring_reason(
+    views: Sequence[View], totals: Sequence[Ints], genuine: Sequence[Floats], too_alike: bool
+) -> str:
+    """What sets a ring apart, given its members' records in each cell of each judged view."""
+    gaps = [
+        np.abs(total / max(total.sum(), 1) - p).sum()
+        for total, p in zip(totals, genuine, strict=True)
+    ]
+    telling = [i for i in np.argsort(gaps)[::-1][:2] if gaps[i] >= max(gaps) / 2]
+    parts = [_clauses(views[i], totals[i][None], genuine[i])[0].as_py() for i in telling]
+    if too_alike:
+        parts.append("its members are more alike than chance allows")
+    return f"{'; '.join(parts)}. {RING_ADVICE}"
+
+
+def _column_clauses(
+    views: Sequence[View], histograms: Sequence[Ints], scores: SourceScores, rows: Ints
+) -> list[pa.Array]:
+    """For the given sources, a clause on their most telling column, and one on the next."""
+    evidence = scores.evidence[rows]
+    parts = []
+    for place, column in enumerate(np.argsort(-evidence, axis=1, kind="stable").T[:2]):
+        if place:
+            column = np.where(evidence[np.arange(len(rows)), column] > NOTABLE, column, -1)
+        clauses = pa.nulls(len(rows), pa.string())
+        for i in np.unique(column[column >= 0]):
+            counts = histograms[i][rows[column == i]]
+            found = _clauses(views[i], counts, scores.distributions[i])
+            clauses = pc.replace_with_mask(clauses, pa.array(column == i), found)
+        parts.append(clauses)
+    return parts
+
+
+def _clauses(view: View, counts: Ints, genuine: Floats) -> pa.Array:
+    """For each histogram, such a clause as `rating: 96% are 5, genuine 48%`."""
+    first, last = _runs(view)
+    seen, expected = (_run_shares(x, first, last) for x in (counts, genuine[None]))
+    expected = expected.clip(1e-4, 1 - 1e-4)
+    surprise = rel_entr(seen, expected) + rel_entr(1 - seen, 1 - expected)
+    surprise *= np.where(seen > expected, 1, SHORTFALL if view.harm is None else 0)
+    best = surprise.argmax(axis=1)
+
+    used, run = np.unique(best, return_inverse=True)
+    endings = [f" {view.phrase(first[i], last[i])}, genuine " for i in used]
+    return pc.binary_join_element_wise(
+        f"{printable(view.name, 2 * LABEL_WIDTH)}: ",
+        _percents(seen[np.arange(len(best)), best]),
+        pa.array(endings).take(run),
+        _percents(expected[0, best]),
+        "",
+    )
+
+
+def _runs(view: View) -> tuple[Ints, Ints]:
+    """The first and last cell of each run of cells that a reason may speak of, shortest first."""
+    top = view.ordered - 1
+    runs = {(cell, cell) for cell in range(view.ordered, len(view.cells))}
+    if view.harm is not None:
+        rising = view.harm[top] > view.harm[0]
+        runs |= {(cell + 1, top) if rising else (0, cell) for cell in range(top)}
+    else:
+        runs |= {(cell, cell + more) for more in (0, 1, 2, 4) for cell in range(top + 1 - more)}
+        runs |= {run for cell in range(top) for run in ((0, cell), (cell + 1, top))}
+    first, last = np.array(sorted(runs, key=lambda run: (run[1] - run[0], run))).T
+    return first, last
+
+
+def _run_shares(counts: np.ndarray, first: Ints, last: Ints) -> Floats:
+    below = np.zeros((len(counts), counts.shape[1] + 1))
+    np.cumsum(counts, axis=1, out=below[:, 1:])
+    return (below[:, last + 1] - below[:, first]) / np.maximum(below[:, -1:], 1e-300)
+
+
+def _percents(shares: Floats) -> pa.Array:
+    """Whole percentages, which are 0% and 100% only when exactly so."""
+    words = pa.array([*(f"{percent}%" for percent in range(101)), "under 1%", "over 99%"])
+    whole = np.rint(shares * 100).astype(int)
+    nearly = [(whole == 0) & (shares > 0), (whole == 100) & (shares < 1)]
+    return words.take(np.select(nearly, [101, 102], whole))
+
+
+def _join(parts: Sequence[pa.Array]) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "; ", null_handling="skip")
