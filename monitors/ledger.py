@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from .errors import SourcesieveError
+
 
 @dataclass(frozen=True)
 class Ledger:
@@ -41,3 +43,17 @@ def add_ledgers(ledgers: Iterable[Ledger]) -> Ledger:
         rejected=dict(rejected.most_common()),
         examples=examples,
     )
+
+
+def check_ledger(ledger: Ledger) -> None:
+    """Raise unless every record is accounted for and at least half could be used."""
+    if not ledger.balances:
+        raise SourcesieveError(f"records went uncounted, which is a bug in sourcesieve: {ledger}")
+    if not ledger.read:
+        raise SourcesieveError("the input holds no records")
+    if ledger.total_rejected > ledger.read / 2:
+        reason, count = next(iter(ledger.rejected.items()))
+        raise SourcesieveError(
+            f"{ledger.total_rejected:,} of {ledger.read:,} records were rejected, {count:,} for "
+            f'"{reason}", such as {ledger.examples[reason]}'
+        )

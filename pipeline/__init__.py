@@ -1,1 +1,18 @@
 """Readers, counting and the Beam transforms."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .transforms import MonitorSources
+
+__all__ = ["MonitorSources"]
+
+_MODULES = {"MonitorSources": ".transforms"}
+
+
+def __getattr__(name: str) -> Any:
+    """Importing Beam takes a second, which only those who use it should pay."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name], __name__), name)

@@ -1,0 +1,55 @@
+"""The results of a scan, for programs."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import BinaryIO
+
+import pyarrow as pa
+from pyarrow import csv
+
+from ..monitors.ledger import Ledger
+from ..monitors.results import Summary
+from ..monitors.store import FORMAT_VERSION, Store
+from ..monitors.text import defuse_formulas
+from ..monitors.windows import ALL_TIME, Window, iso
+
+_COLUMNS = ["source", "records", "score", "status", "ring", "reason"]
+
+
+def write_csv(sink: BinaryIO, store: Store, windows: Sequence[Window]) -> None:
+    """One row for every source in every window and segment."""
+    sink.write(",".join(["window_start", "window_end", "segment", *_COLUMNS]).encode() + b"\n")
+    for summary, verdicts in _results(store, windows):
+        where = {**_bounds(summary.window), "segment": summary.segment or None}
+        columns = {
+            key: pa.repeat(pa.scalar(at, pa.string()), len(verdicts)) for key, at in where.items()
+        }
+        columns |= {name: verdicts[name] for name in _COLUMNS}
+        for name in ("segment", "source", "reason"):
+            columns[name] = defuse_formulas(columns[name])
+        csv.write_csv(pa.table(columns), sink, csv.WriteOptions(include_header=False))
+
+
+def write_json(sink: BinaryIO, store: Store, windows: Sequence[Window], ledger: Ledger) -> None:
+    """One document, written a result at a time."""
+    kinds = {value.name: value.kind for value in store.config.values}
+    head = {"format": FORMAT_VERSION, "columns": kinds, "records": asdict(ledger)}
+    sink.write(json.dumps(head)[:-1].encode() + b', "results": [')
+    for number, (summary, verdicts) in enumerate(_results(store, windows)):
+        result = _bounds(summary.window) | asdict(summary) | {"verdicts": verdicts.to_pylist()}
+        del result["window"], result["seconds_to_judge"]
+        sink.write((b",\n" if number else b"\n") + json.dumps(result, allow_nan=False).encode())
+    sink.write(b"\n]}\n")
+
+
+def _results(store: Store, windows: Sequence[Window]) -> Iterator[tuple[Summary, pa.Table]]:
+    for window in windows:
+        for summary in store.summaries(window):
+            yield summary, store.verdicts(window, summary.segment, _COLUMNS)
+
+
+def _bounds(window: Window) -> dict[str, str | None]:
+    if window == ALL_TIME:
+        return {"window_start": None, "window_end": None}
+    return {"window_start": iso(window.start), "window_end": iso(window.end)}

@@ -1,0 +1,64 @@
+"""The `sourcesieve` command."""
+
+import gc
+import importlib
+import logging
+import os
+import re
+import sys
+
+import click
+
+from ..monitors.errors import ConfigError, SourcesieveError
+
+FAILED, BAD_USAGE, FLAGGED, INTERRUPTED = 1, 2, 3, 130
+
+COMMANDS = [
+    *("demo", "scan", "check", "watch", "serve", "report"),
+    *("explain", "clean", "classify", "plan", "simulate"),
+]
+
+
+class _Commands(click.Group):
+    """Each command lives in the module of its name, which imports nothing heavy until it runs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        try:
+            return getattr(importlib.import_module(f".{cmd_name}", __package__), cmd_name)
+        except ModuleNotFoundError:
+            return None
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except SourcesieveError as error:
+            from ..monitors.text import printable
+
+            cause = re.sub(r" \[while running '.*", "", str(error))  # Beam adds its step's name
+            click.echo(f"Error: {printable(cause, 2_000)}", err=True)
+            ctx.exit(BAD_USAGE if isinstance(error, ConfigError) else FAILED)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="sourcesieve")
+def sourcesieve() -> None:
+    """Find the genuine distribution and the bad sources in records, with no clean reference.
+
+    Exit codes: 0 done, 1 failed, 2 bad usage, 3 something was flagged (with --fail-on-flag).
+    """
+
+
+def main() -> None:
+    # The matrices are small, so threads in BLAS only fight with the readers'.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # collecting while Beam is imported takes a fifth of that time
+    logging.basicConfig(stream=sys.stderr, format="%(message)s", level=logging.ERROR)
+    sourcesieve()

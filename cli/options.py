@@ -1,0 +1,96 @@
+"""The flags that several commands share, and the config that they fill."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..monitors.errors import ConfigError, suggest
+
+if TYPE_CHECKING:
+    from ..monitors.config import Config
+
+BEAM_ARGUMENTS = {"ignore_unknown_options": True}
+"""Context settings of a command that hands unknown options to Beam. See `split_inputs`."""
+
+_JOB = {
+    "source": ("COL", "Who sent each record."),
+    "time": ("COL", "When it happened. Without it there is one window."),
+    "window": ("LENGTH", "Length of a window, such as 1h."),
+    "every": ("LENGTH", "Start a window this often, so that windows slide."),
+    "segment": ("COL", "Judge each group of sources apart."),
+    "context": ("COL", "Compare a record with others on the same item."),
+    "fdr": ("SHARE", "Expected share of false flags.  [default: 0.05]"),
+    "time_format": ("FORMAT", "day-first, month-first or a strptime format."),
+}
+_INPUT = {
+    "encoding": ("NAME", "Of text files.  [default: utf-8]"),
+    "decimal": ("MARK", "Decimal mark, . or , where numbers leave it open."),
+}
+_PER_VALUE = {
+    "kind": ("COL=KIND", "Override a column's kind: category, number or id."),
+    "suspect": ("COL=high|low", "The direction in which a fake would push a column."),
+}
+
+
+def config_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags that describe a job. The command gets their sum as `config`."""
+
+    @functools.wraps(command)
+    def with_config(**given: Any) -> None:
+        flags = {key: given.pop(key) for key in ("config", "value", *_JOB, *_INPUT, *_PER_VALUE)}
+        command(config=build_config(flags), **given)
+
+    for key, (metavar, text) in reversed((_JOB | _PER_VALUE | _INPUT).items()):
+        flag = "--" + key.replace("_", "-")
+        click.option(flag, metavar=metavar, help=text, multiple=key in _PER_VALUE)(with_config)
+    click.option("--value", metavar="COL", multiple=True, help="A column to judge; repeat it.")(
+        with_config
+    )
+    click.option("--config", metavar="FILE", help="YAML settings; flags override.")(with_config)
+    return with_config
+
+
+def build_config(flags: dict[str, Any]) -> "Config":
+    from ..monitors.config_file import read_yaml, validate
+
+    settings, places = read_yaml(flags["config"]) if flags["config"] else ({}, {})
+    for key in _JOB:
+        if flags[key] is not None:
+            settings[key], places[key,] = flags[key], "--" + key.replace("_", "-")
+    if reading := {key: flags[key] for key in _INPUT if flags[key]}:
+        settings["input"] = settings.get("input", {}) | reading
+        places |= {("input", key): f"--{key}" for key in reading}
+    if not flags["config"] and not (flags["source"] and flags["value"]):
+        raise ConfigError("give --source and --value, or a --config")
+
+    if flags["value"] or any(flags[key] for key in _PER_VALUE):
+        listed = validate({"values": flags["value"]} | settings, places).values
+        values = {value.name: value.model_dump(exclude_defaults=True) for value in listed}
+        if flags["value"]:  # a column keeps what the file says about it
+            values = {name: values.get(name, {"name": name}) for name in flags["value"]}
+        for key in _PER_VALUE:
+            for assignment in flags[key]:
+                name, _, choice = assignment.rpartition("=")
+                if name not in values:
+                    hint = suggest(name, values) if name else f"write {_PER_VALUE[key][0]}"
+                    raise ConfigError(f"--{key} {assignment} names no --value column; {hint}")
+                values[name][key] = choice
+        settings["values"] = list(values.values())
+        places = {at: place for at, place in places.items() if at[:1] != ("values",)}
+    return validate(settings, places)
+
+
+def split_inputs(arguments: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The inputs, and the options for Beam: each unknown `--name` with the value after it."""
+    inputs: list[str] = []
+    beam: list[str] = []
+    wants_value = False
+    for argument in arguments:
+        is_option = argument.startswith("-") and argument != "-"
+        (beam if is_option or wants_value else inputs).append(argument)
+        wants_value = is_option and "=" not in argument
+    if not inputs:
+        raise ConfigError("name the input, before any of Beam's options; - is standard input")
+    return inputs, beam

@@ -1,0 +1,129 @@
+"""The summary of a scan, for people."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+from rich.console import Console
+from rich.padding import Padding
+
+from ..monitors.config import Config
+from ..monitors.ledger import Ledger
+from ..monitors.results import Profile, Summary
+from ..monitors.store import Store
+from ..monitors.text import printable
+from ..monitors.windows import Window
+from .terminal import table
+
+_CELLS_SHOWN, _SOURCES_SHOWN, _RINGS_SHOWN, _WINDOWS_SHOWN = 5, 10, 5, 8
+
+
+def print_settled(out: Console, config: Config) -> None:
+    kinds = ", ".join(f"{value.name} ({value.kind})" for value in config.values)
+    chosen = {"times": config.time_format, "decimal mark": config.input.decimal}
+    notes = "".join(f'; {what} "{choice}"' for what, choice in chosen.items() if choice)
+    out.print(printable(f"Columns: {kinds}{notes}", 4_000))
+
+
+def print_ledger(out: Console, ledger: Ledger) -> None:
+    late = f", {ledger.late:,} late" if ledger.late else ""
+    out.print(
+        f"Records: {ledger.read:,} read, {ledger.used:,} used, "
+        f"{ledger.total_rejected:,} rejected{late}"
+    )
+    for reason, count in ledger.rejected.items():
+        out.print(f"  {count:,} {reason}, such as {ledger.examples[reason]}", style="yellow")
+
+
+def print_results(out: Console, store: Store, windows: Sequence[Window]) -> None:
+    """An overview if there are several results, then the one with the most flags in full."""
+    summaries = [summary for window in windows for summary in store.summaries(window)]
+    ranked = sorted(summaries, key=lambda s: (-s.flagged_sources, -s.records))
+    if len(ranked) > 1:
+        _print_overview(out, ranked)
+    print_summary(out, store, ranked[0])
+
+
+def print_summary(out: Console, store: Store, summary: Summary) -> None:
+    out.print()
+    style = "bold red" if summary.flagged_sources else "bold"
+    out.print(f"{_title(summary)}: {_verdict(summary)}", style=style)
+    if summary.insufficient_sources == summary.sources:
+        return
+    if not summary.certified:
+        out.print("Sources still differ more than the honest spread explains; read with care.")
+    for profile in summary.profiles:
+        _print_profile(out, profile)
+    if summary.rings:
+        out.print()
+    for ring in summary.rings[:_RINGS_SHOWN]:
+        out.print(f"Ring {ring.number}: {printable(ring.reason, 1_000)}")
+    if summary.flagged_sources:
+        _print_flagged(out, store, summary)
+
+
+def _title(summary: Summary) -> str:
+    window = str(summary.window)
+    segment = f", segment {printable(summary.segment, 60)}" if summary.segment else ""
+    return window[0].upper() + window[1:] + segment
+
+
+def _verdict(summary: Summary) -> str:
+    if summary.insufficient_sources == summary.sources:
+        return f"too little data to judge (sources: {summary.sources:,})"
+    small = summary.insufficient_sources
+    unjudged = f"; too little data on {small:,}" if small else ""
+    if not summary.flagged_sources:
+        return f"none of {summary.sources:,} sources flagged{unjudged}"
+    share = summary.flagged_records / summary.records
+    return (
+        f"{summary.flagged_sources:,} of {summary.sources:,} sources flagged, "
+        f"with {share:.1%} of the records{unjudged}"
+    )
+
+
+def _print_overview(out: Console, ranked: Sequence[Summary]) -> None:
+    with_flags = [summary for summary in ranked if summary.flagged_sources]
+    windows, segments = len({s.window for s in ranked}), len({s.segment for s in ranked})
+    parts = {"windows": windows, "segments": segments}
+    judged = " and ".join(f"{count:,} {what}" for what, count in parts.items() if count > 1)
+    out.print(f"\nJudged {judged}: {len(with_flags):,} of {len(ranked):,} results have flags")
+    rows = table("most flags", ">sources", ">flagged", ">rings")
+    for s in with_flags[:_WINDOWS_SHOWN]:
+        rows.add_row(_title(s), f"{s.sources:,}", f"{s.flagged_sources:,}", str(len(s.rings)))
+    if with_flags:
+        out.print(Padding.indent(rows, 2))
+
+
+def _print_profile(out: Console, profile: Profile) -> None:
+    name = printable(profile.name, 60)
+    rows = table(name, ">reported", ">genuine")
+    naive, genuine = profile.naive_amounts, profile.genuine_amounts
+    if naive and genuine:
+        rows.add_row("mean", f"{naive.mean:.6g}", f"{genuine.mean:.6g}")
+        for label, at in {"5% below": 5, "median": 50, "95% below": 95}.items():
+            rows.add_row(label, f"{naive.quantiles[at]:.6g}", f"{genuine.quantiles[at]:.6g}")
+    elif profile.kind == "category" and len(profile.cells) > 1:
+        moved = np.abs(np.subtract(profile.naive, profile.genuine)).round(2)
+        for at in np.lexsort((np.negative(profile.genuine), -moved))[:_CELLS_SHOWN]:
+            shares = f"{profile.naive[at]:.1%}", f"{profile.genuine[at]:.1%}"
+            rows.add_row(printable(profile.cells[at], 40), *shares)
+    if rows.row_count:
+        out.print()
+        out.print(Padding.indent(rows, 2))
+    if profile.note:
+        out.print(f"  {name}: {printable(profile.note)}", style="yellow")
+
+
+def _print_flagged(out: Console, store: Store, summary: Summary) -> None:
+    columns = ["source", "records", "score", "status", "reason"]
+    verdicts = store.verdicts(summary.window, summary.segment, columns)
+    flagged = verdicts.filter(pc.field("status") == "flagged").sort_by([("score", "descending")])
+    rows = table("source", ">records", ">score", "reason")
+    for row in flagged[:_SOURCES_SHOWN].to_pylist():
+        figures = f"{row['records']:,}", f"{row['score']:.1f}"
+        rows.add_row(printable(row["source"], 40), *figures, printable(row["reason"]))
+    out.print()
+    out.print(Padding.indent(rows, 2))
+    if (more := len(flagged) - _SOURCES_SHOWN) > 0:
+        out.print(f"  and {more:,} more; --format csv lists every source", style="dim")

@@ -1,0 +1,24 @@
+"""The one rule for records that come too late, or claim to come from the future."""
+
+import numpy as np
+
+from ..monitors.config import Config
+from .times import SECOND
+
+_MAX_CLOCK_ERROR = 3_600  # seconds by which an honest sender's clock may run ahead
+
+
+def first_window_end(times: np.ndarray, config: Config) -> np.ndarray:
+    """In seconds, the end of the first window to close over each time in microseconds."""
+    window = config.window or 0
+    step = config.every or window
+    return (times // SECOND - window) // step * step + step + window
+
+
+def untimely(
+    times: np.ndarray, arrivals: np.ndarray, config: Config
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which records arrived after a window of theirs had closed, and which before they happened."""
+    now = arrivals // SECOND
+    late = first_window_end(times, config) + config.live.lateness <= now
+    return late, times // SECOND > now + max(_MAX_CLOCK_ERROR, config.live.lateness)

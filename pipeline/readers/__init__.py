@@ -1,0 +1,1 @@
+"""From files, messages, tables and dicts to batches of records."""

@@ -1,0 +1,193 @@
+"""Reading files of any supported format into batches."""
+
+import codecs
+import lzma
+import os
+import re
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+
+import pyarrow as pa
+
+from ...monitors.config import Config
+from ...monitors.errors import SourcesieveError
+from .batch import Batch
+from .blocks import BLOCK_BYTES, MAX_RECORD_BYTES, Block, Header, count_lines, cut, join
+from .delimited import parse_csv, read_header
+from .inputs import InputFile
+from .json_lines import parse_json_lines
+from .tables import batches_of_parquet
+
+HEAD_BYTES = 1 << 20
+WHOLE = range(2**62)
+
+_THREADS = min(os.cpu_count() or 1, 8)
+_COMPRESSION = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x04\x22\x4d\x18": "lz4",
+    b"\xfd7zXZ": "xz",
+} | {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The records of a file that begin within `span`, a range of bytes."""
+
+    file: InputFile
+    span: range = WHOLE
+
+
+def plan(files: Sequence[InputFile], config: Config, task_bytes: int) -> list[list[Piece]]:
+    """Tasks of about `task_bytes` each: small files together, large ones split where they can."""
+    tasks: list[list[Piece]] = []
+    room = 0
+    for file in files:
+        if file.size > task_bytes and _splits(file, config):
+            starts = range(0, file.size, task_bytes)
+            tasks += [[Piece(file, range(start, start + task_bytes))] for start in starts]
+            room = 0
+            continue
+        if file.size >= room:
+            tasks.append([])
+            room = task_bytes
+        tasks[-1].append(Piece(file))
+        room -= file.size
+    return tasks
+
+
+def read_pieces(
+    pieces: Iterable[Piece], config: Config, all_columns: bool = False
+) -> Iterator[Batch]:
+    """The batches in order. Blocks are parsed ahead in threads, where Arrow releases the GIL."""
+    units = chain.from_iterable(read_units(piece, config, all_columns) for piece in pieces)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        ahead: deque[Future[Batch]] = deque()
+        for unit in _join_small(units):
+            ahead.append(pool.submit(parse, unit, config))
+            if len(ahead) > _THREADS:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def read_units(piece: Piece, config: Config, all_columns: bool = False) -> Generator[Block | Batch]:
+    """Blocks of a text file, or batches of a Parquet file."""
+    file = piece.file
+    with _explained(file.name), file.files.open_input_file(file.path) as raw:
+        stream = _decoded(raw, config)
+        head = stream.read(min(HEAD_BYTES, file.size + 1) if stream is raw else HEAD_BYTES)
+        if format_of(head, file.name, config) == "parquet":
+            whole = raw if stream is raw else pa.BufferReader(head + stream.read())
+            yield from batches_of_parquet(whole, file.name, config, piece.span, all_columns)
+        elif piece.span != WHOLE:
+            after = f"{file.name} from byte {piece.span.start}," if piece.span.start else file.name
+            yield from cut(_lines_within(raw, piece.span), None, after, 1)
+        elif head.removeprefix(codecs.BOM_UTF8).strip():
+            header, start = find_start(head, file.name, config)
+            ended = stream is raw and len(head) == file.size
+            rest = () if ended else iter(lambda: stream.read(BLOCK_BYTES), b"")
+            line = 1 + count_lines(head[:start], header)
+            yield from cut(chain([head[start:]], rest), header, file.name, line)
+
+
+def parse(unit: Block | Batch, config: Config) -> Batch:
+    if isinstance(unit, Batch):
+        return unit
+    return parse_csv(unit, config) if unit.header else parse_json_lines(unit, config)
+
+
+def find_start(head: bytes, name: str, config: Config) -> tuple[Header | None, int]:
+    """A text file's header, if it is CSV, and the offset of its first record."""
+    text = head.removeprefix(codecs.BOM_UTF8)
+    is_csv = format_of(head, name, config) == "csv"
+    header, start = read_header(text, name, config) if is_csv else (None, 0)
+    return header, start + len(head) - len(text)
+
+
+def format_of(head: bytes, name: str, config: Config) -> str:
+    """By the first bytes, so that standard input and misnamed files work."""
+    if config.input.format:
+        return config.input.format
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise SourcesieveError(f"{name} is a workbook or zip archive; unpack it, or save it as CSV")
+    start = head[:1024].removeprefix(codecs.BOM_UTF8).lstrip()
+    if re.match(rb"\[\s*\{", start):
+        raise SourcesieveError(
+            f"{name} is a JSON array, not one object on each line; convert it with: jq -c '.[]'"
+        )
+    named_so = re.search(r"\.(jsonl?|ndjson)(\.\w+)?$", name.lower())
+    return "jsonl" if start.startswith(b"{") or named_so else "csv"
+
+
+def _decoded(raw: pa.NativeFile, config: Config) -> pa.NativeFile:
+    """The file's bytes, decompressed and in UTF-8."""
+    magic = raw.read_at(min(8, raw.size()), 0)
+    raw.seek(0)
+    codec = next((name for start, name in _COMPRESSION.items() if magic.startswith(start)), None)
+    if codec == "xz":
+        stream = pa.PythonFile(lzma.LZMAFile(raw), "r")  # noqa: SIM115 (closes with raw)
+    else:
+        stream = pa.CompressedInputStream(raw, codec) if codec else raw
+    if magic.startswith(b"PAR1"):
+        return stream
+    return pa.transcoding_input_stream(stream, config.input.encoding, "utf-8")
+
+
+def _splits(file: InputFile, config: Config) -> bool:
+    """CSV does not: at an arbitrary offset nobody can tell whether a quote is open."""
+    with _explained(file.name), file.files.open_input_file(file.path) as raw:
+        plain = _decoded(raw, config) is raw
+        return plain and format_of(raw.read(HEAD_BYTES), file.name, config) != "csv"
+
+
+def _lines_within(raw: pa.NativeFile, span: range) -> Iterator[bytes]:
+    start, stop = _next_line(raw, span.start), _next_line(raw, span.stop)
+    for offset in range(start, stop, BLOCK_BYTES):
+        yield raw.read_at(min(BLOCK_BYTES, stop - offset), offset)
+
+
+def _next_line(raw: pa.NativeFile, offset: int) -> int:
+    """Where the first line that begins at or after `offset` does."""
+    if not 0 < offset < raw.size():
+        return min(offset, raw.size())
+    found = raw.read_at(MAX_RECORD_BYTES, offset - 1).find(b"\n")
+    return offset + found if found >= 0 else raw.size()
+
+
+def _join_small(units: Iterable[Block | Batch]) -> Iterator[Block | Batch]:
+    """Blocks of small files go together, since each batch has a fixed cost."""
+    held: list[Block] = []
+    size = 0
+    for unit in units:
+        if held and (isinstance(unit, Batch) or unit.header != held[0].header):
+            yield join(held)
+            held, size = [], 0
+        if isinstance(unit, Batch):
+            yield unit
+            continue
+        held.append(unit)
+        size += len(unit.data)
+        if size >= BLOCK_BYTES // 2:
+            yield join(held)
+            held, size = [], 0
+    if held:
+        yield join(held)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise SourcesieveError(f"{name} does not fit the given encoding: {error}") from None
+    except PermissionError:
+        raise SourcesieveError(f"cannot read {name}: permission denied") from None
+    except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+        raise SourcesieveError(f"cannot read {name}; is it cut short? {error}") from None

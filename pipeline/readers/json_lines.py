@@ -1,0 +1,114 @@
+"""JSON Lines. Arrow parses whatever it can; only the lines around an odd one go through Python."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import json as arrow_json
+
+from ...monitors.config import Config
+from .batch import Batch
+from .blocks import Block, concatenated, count_lines
+from .nested import NOT_AN_OBJECT, RECORDS_SEARCHED, Path, batch_of_dicts, find_paths, pluck
+
+_HEAD_BYTES = 1 << 16
+_LINES_RETRIED = 1_000  # at a time, when a block fails to parse
+_EXACT_IN_A_FLOAT = 2**53
+
+# Numbers stay as they were written, so that a long id keeps every digit.
+_as_written = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_typed = json.JSONDecoder()
+
+
+def parse_json_lines(block: Block, config: Config) -> Batch:
+    """Blank lines are not records."""
+    lines = count_lines(block.data, None)
+    if (fields := _parse(block.data, lines, config)) is not None:
+        return Batch(fields, block, np.arange(lines))
+
+    blank = pc.match_substring_regex(block.records, r"^\s*$").to_numpy(zero_copy_only=False)
+    wanted = np.flatnonzero(~blank)
+    pieces, kept, malformed = [], [], []
+    for positions in np.array_split(wanted, 1 + len(wanted) // _LINES_RETRIED):
+        records = block.records.take(positions)
+        fields = _parse(concatenated(records).to_pybytes(), len(records), config)
+        if fields is None:
+            dicts = [_load(record, _as_written) for record in records.to_pylist()]
+            slow = batch_of_dicts(dicts, config.fields, block)
+            malformed.append(positions[slow.malformed[NOT_AN_OBJECT]])
+            fields, positions = slow.fields, positions[slow.positions]
+        pieces.append(pa.record_batch(map(_as_binary, fields.columns), fields.column_names))
+        kept.append(positions)
+    broken = {NOT_AN_OBJECT: np.concatenate(malformed)} if malformed else {}
+    return Batch(pa.concat_batches(pieces), block, np.concatenate(kept), broken)
+
+
+def first_objects(data: bytes | bytearray, limit: int) -> list[Any]:
+    """The first lines of a block, parsed; None for those that are not JSON."""
+    return [_load(line, _typed) for line in data.split(b"\n", limit)[:limit]]
+
+
+def _parse(data: bytes | bytearray, lines: int, config: Config) -> pa.RecordBatch | None:
+    """The fields, if every line is an object whose types agree with the first lines'."""
+    first = first_objects(data[:_HEAD_BYTES], RECORDS_SEARCHED)
+    if not isinstance(first[0], dict):
+        return None
+    paths = find_paths(first, config.fields)
+    amounts = {value.name for value in config.values if value.kind == "number"}
+    types = [
+        _arrow_type(pluck(first, path), name in amounts)
+        for name, path in zip(config.fields, paths, strict=True)
+    ]
+    schema = pa.schema(_struct(list(zip(paths, types, strict=True))))
+    try:
+        table = arrow_json.read_json(
+            pa.BufferReader(data),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+        )
+        rows = table.to_struct_array().combine_chunks()
+        columns = [pc.struct_field(rows, list(path)) for path in paths]
+    except pa.ArrowInvalid:
+        return None
+    if len(rows) != lines or any(map(_is_inexact, columns)):
+        return None
+    return pa.record_batch(columns, list(config.fields))
+
+
+def _arrow_type(values: list[Any], amounts: bool) -> pa.DataType:
+    """Text is read as bytes, because Arrow's JSON reader does not check it for UTF-8."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int} and not amounts:
+        return pa.int64()
+    if kinds and kinds <= {int, float}:
+        return pa.float64()
+    return pa.bool_() if kinds == {bool} else pa.binary()
+
+
+def _struct(leaves: Sequence[tuple[Path, pa.DataType]]) -> pa.StructType:
+    members = {}
+    for key in dict.fromkeys(path[0] for path, _ in leaves):
+        below = [(path[1:], kind) for path, kind in leaves if path[0] == key]
+        deeper = [leaf for leaf in below if leaf[0]]
+        members[key] = _struct(deeper) if deeper else below[0][1]
+    return pa.struct(members)
+
+
+def _is_inexact(column: pa.Array) -> bool:
+    if pa.types.is_floating(column.type):
+        return (pc.max(pc.abs(column)).as_py() or 0) >= _EXACT_IN_A_FLOAT
+    return pa.types.is_nested(column.type)
+
+
+def _as_binary(column: pa.Array) -> pa.Array:
+    return column if column.type == pa.binary() else column.cast(pa.string()).cast(pa.binary())
+
+
+def _load(line: bytes | bytearray, decoder: json.JSONDecoder) -> Any:
+    try:
+        return decoder.decode(line.decode("utf-8-sig", "surrogateescape"))
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,27 @@
+"""Finding the user's named columns among those of the input."""
+
+import re
+from collections.abc import Sequence
+
+from ...monitors.errors import ConfigError, suggest
+
+
+def loose(name: str) -> str:
+    """A name without the differences that people do not mean: case, spaces, `_` and `-`."""
+    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+
+
+def matches(wanted: str, names: Sequence[str]) -> list[int]:
+    """The positions of the names that `wanted` may mean. An exact match beats a loose one."""
+    exact = [at for at, name in enumerate(names) if name == wanted]
+    return exact or [at for at, name in enumerate(names) if loose(name) == loose(wanted)]
+
+
+def find(wanted: str, names: Sequence[str], where: str) -> int:
+    """The position of the one name that `wanted` means."""
+    found = matches(wanted, names)
+    if not found:
+        raise ConfigError(f'{where} has no column "{wanted}"; {suggest(wanted, names)}')
+    if len(found) > 1:
+        raise ConfigError(f'{where} has {len(found)} columns named "{wanted}"; rename all but one')
+    return found[0]

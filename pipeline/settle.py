@@ -1,0 +1,150 @@
+"""Deciding once, from a sample, what the config leaves open: kinds, time format, decimal mark."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..monitors.config import Config, Kind, Value
+from ..monitors.errors import ConfigError
+from .cells import raw_values
+from .fields import COMMA_NUMBER, PLAIN_NUMBER, POINT_NUMBER, as_names
+from .kinds import infer_kind, with_kinds
+from .readers.batch import Batch
+from .readers.blocks import Block
+from .readers.files import Piece, parse, read_units
+from .readers.inputs import InputFile
+from .readers.json_lines import first_objects
+from .readers.names import find, matches
+from .readers.nested import keys_of
+from .records import NOT_UTF8, interpret
+from .times import DATE_ORDERS, EARLIEST, LATEST, UNREADABLE, parse_times
+
+_FILES_SAMPLED = 16
+_ROWS_SAMPLED = 50_000  # of each file
+_NEARLY_ALL = 0.99
+
+
+def sample_files(files: Sequence[InputFile], config: Config) -> list[Batch]:
+    """The start of a few files, spread over all that are not empty."""
+    filled = [file for file in files if file.size]
+    batches = []
+    for file in filled[:: len(filled) // _FILES_SAMPLED + 1]:
+        with closing(read_units(Piece(file), config)) as units:
+            if unit := next(units, None):
+                batch = parse(unit, config)
+                rows = slice(_ROWS_SAMPLED)
+                fields, positions = batch.fields[rows], batch.positions[rows]
+                batches.append(replace(batch, fields=fields, positions=positions))
+    return batches
+
+
+def settle(config: Config, sample: Sequence[Batch]) -> Config:
+    """The config with every choice made, or an error if it does not fit the sample."""
+    _check_keys(config, sample)
+    _check_encoding(config, sample)
+    time_format = config.time_format or _time_format(config, sample)
+    decimal = config.input.decimal or _decimal(config, sample)
+    reading = config.input.model_copy(update={"decimal": decimal})
+    config = config.model_copy(update={"time_format": time_format, "input": reading})
+    return with_kinds(config, lambda value: _kind(value, config, sample))
+
+
+def _kind(value: Value, config: Config, sample: Sequence[Batch]) -> Kind:
+    columns = [raw_values(interpret(batch, config), value, config) for batch in sample]
+    kind = infer_kind(value, _text(columns), config.input.decimal)
+    if value.suspect and kind != "number":
+        raise ConfigError(
+            f'suspect needs an ordered column, and "{value.name}" holds text; '
+            "list its categories from low to high under order in the config"
+        )
+    return kind
+
+
+def _check_keys(config: Config, sample: Sequence[Batch]) -> None:
+    """JSON has no header, so a mistyped key shows only as a column that is never there."""
+    optional = {name for value in config.values if value.kind for name in value.fields}
+    blocks = [batch.origin for batch in sample if isinstance(batch.origin, Block)]
+    if not blocks or any(block.header for block in blocks):
+        return
+    empty = [name for name in config.fields if not len(_sampled(sample, [name]).drop_null())]
+    if suspects := [name for name in empty if name not in optional]:
+        records = [r for block in blocks for r in first_objects(block.data, _ROWS_SAMPLED)]
+        if keys := list(keys_of(records)):
+            for name in suspects:
+                if not matches(name, keys):
+                    find(name, keys, blocks[0].parts[0].name)
+
+
+def _check_encoding(config: Config, sample: Sequence[Batch]) -> None:
+    """One damaged record is only rejected. Several mean that the file has another encoding."""
+    for batch in sample:
+        positions = interpret(batch, config).unused().get(NOT_UTF8, np.empty(0))
+        if len(positions) > max(1, batch.read / 1_000):
+            raise ConfigError(
+                f"{batch.origin.places(positions[:1])[0]} is not UTF-8; "
+                "name the file's encoding with --encoding, such as cp1252"
+            )
+
+
+def _time_format(config: Config, sample: Sequence[Batch]) -> str | None:
+    """A format only where the sample allows no other reading."""
+    text = _sampled(sample, config.time_fields).drop_null().unique()[:_ROWS_SAMPLED]
+    if not len(text):
+        return None
+
+    def share_read(time_format: str | None) -> float:
+        times = parse_times(text, time_format)
+        return float(np.mean((times >= EARLIEST) & (times < LATEST)))
+
+    def ask(example: pa.Array, choices: str) -> ConfigError:
+        return ConfigError(
+            f'the time "{example[0]}" in column "{config.time_fields[0]}" could be read in more '
+            f"than one way; give --time-format {choices}"
+        )
+
+    if pc.all(pc.match_substring_regex(text, r"^\d{8}(\d{6})?$")).as_py():
+        return next((f for f in ("%Y%m%d", "%Y%m%d%H%M%S") if share_read(f) >= _NEARLY_ALL), None)
+    if pc.all(pc.match_substring_regex(text, r"^[3-5]\d{4}([.,]\d+)?$")).as_py():
+        raise ask(text, "spreadsheet (days since 1900) or epoch (seconds since 1970)")
+    unread = text.filter(parse_times(text) == UNREADABLE)
+    unclear = unread.filter(pc.match_substring_regex(unread, r"^\d\d?[-/.]\d\d?[-/.]\d\d"))
+    if len(unclear) <= (1 - _NEARLY_ALL) * len(text):
+        return None
+    (worse, _), (better, order) = sorted((share_read(order), order) for order in DATE_ORDERS)
+    if better >= _NEARLY_ALL and worse < 0.9:
+        return order
+    raise ask(unclear, 'day-first, month-first or a format such as "%d/%m/%y %H:%M"')
+
+
+def _decimal(config: Config, sample: Sequence[Batch]) -> str | None:
+    names = [v.name for v in config.values if v.fields == (v.name,) and v.kind != "category"]
+    text = _sampled(sample, [name for name in names if name not in config.time_fields]).unique()
+    point = pc.match_substring_regex(text, f"{PLAIN_NUMBER}|{POINT_NUMBER}")
+    comma = pc.match_substring_regex(text, COMMA_NUMBER)
+    only_point, only_comma = (
+        len(text.filter(pc.and_not(this, other)))
+        for this, other in [(point, comma), (comma, point)]
+    )
+    unclear = text.filter(pc.and_(pc.and_(point, comma), pc.match_substring(text, ",")))
+    if only_comma > 100 * only_point:
+        return ","
+    if not len(unclear):
+        return None
+    if only_point > 100 * only_comma:
+        return "."
+    raise ConfigError(
+        f'the number "{unclear[0]}" could be read in two ways; give --decimal , or --decimal .'
+    )
+
+
+def _sampled(sample: Sequence[Batch], names: Sequence[str]) -> pa.Array:
+    return _text([batch.fields[name] for batch in sample for name in names])
+
+
+def _text(columns: Sequence[pa.Array]) -> pa.Array:
+    parts = [as_names(column).dictionary_decode() for column in columns]
+    return pa.chunked_array(parts, pa.string()).combine_chunks()

@@ -1,0 +1,127 @@
+"""Realistic records with known attackers: heavy-tailed volumes, and honest sources that differ."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from .times import SECOND
+
+HONEST, RING, LONER = "honest", "ring", "loner"
+_RING_SHARE, _LONER_SHARE = 0.08, 0.01  # of sources
+_VOLUME_SPREAD = 1.1  # of the log of a source's volume: the busiest send about 100x the median
+
+_COUNTRIES = ["US", "DE", "GB", "FR", "BR", "IN", "JP", "CA", "MX", "ID", "VN", "TR"]
+_DEVICES = ["android", "iphone", "windows", "mac", "tablet"]
+_PRODUCTS, _PAID_PRODUCTS = 6_000, 25
+
+
+@dataclass(frozen=True)
+class Draw:
+    """For each record: its source's traits and role."""
+
+    rng: np.random.Generator
+    traits: np.ndarray
+    """[records, 3], standard normal and fixed for a source."""
+    ring: np.ndarray
+    loner: np.ndarray
+
+    def pick(self, names: list[str], shares: np.ndarray) -> pa.Array:
+        return pa.array(names).take(self.choose(shares))
+
+    def choose(self, shares: np.ndarray) -> np.ndarray:
+        """One index for each row of unnormalised shares."""
+        edges = shares.cumsum(axis=1)
+        return (edges < self.rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
+
+    def sometimes(self, which: np.ndarray, share: float) -> np.ndarray:
+        return which & (self.rng.random(len(which)) < share)
+
+
+def _reviews(draw: Draw) -> dict[str, pa.Array]:
+    """A ring gives five stars to the products that pay it. Loners give one star to everything."""
+    rows = len(draw.ring)
+    product = (_PRODUCTS * draw.rng.random(rows) ** 2).astype(int)
+    paid = draw.sometimes(draw.ring, 0.7)
+    product[paid] = _PRODUCTS - 1 - draw.rng.integers(_PAID_PRODUCTS, size=paid.sum())
+    mood = 0.45 * draw.traits[:, 0] + 0.4 * np.sin(product) + draw.rng.logistic(size=rows)
+    rating = 1 + np.searchsorted([-2.3, -1.7, -1.0, 0.1], mood)
+    rating[paid | draw.sometimes(draw.ring, 0.6)] = 5
+    rating[draw.sometimes(draw.loner, 0.9)] = 1
+    return {"product": _names("product-", _PRODUCTS).take(product), "rating": pa.array(rating)}
+
+
+def _clicks(draw: Draw) -> dict[str, pa.Array]:
+    """A ring adds clicks from one farm. Each loner sends most of its clicks from one country."""
+    audience = np.cos(np.outer([1, 2], np.arange(len(_COUNTRIES))) + 1)
+    countries = np.exp(0.2 * draw.traits[:, :2] @ audience) / np.arange(1, len(_COUNTRIES) + 1)
+    devices = np.exp(0.2 * np.outer(draw.traits[:, 2], [1, 0.5, -1, -1, 0])) * [40, 27, 20, 8, 5]
+    farmed = draw.sometimes(draw.ring, 0.25)
+    countries[farmed] = np.isin(_COUNTRIES, ["VN", "ID"])
+    devices[farmed] = np.isin(_DEVICES, ["android"])
+    own = draw.sometimes(draw.loner, 0.7)
+    home = 2 + (1e6 * draw.traits[own, 0]).astype(int) % (len(_COUNTRIES) - 2)
+    countries[own] = np.eye(len(_COUNTRIES))[home]
+    return {"country": draw.pick(_COUNTRIES, countries), "device": draw.pick(_DEVICES, devices)}
+
+
+def _sensors(draw: Draw) -> dict[str, pa.Array]:
+    """A ring shares a calibration fault. A loner is stuck, or drops most of its readings."""
+    rows = len(draw.ring)
+    temperature = 21 + 0.25 * draw.traits[:, 0] + draw.rng.normal(0, 1.2, rows) + 2 * draw.ring
+    humidity = 45 + draw.traits[:, 1] + 4 * draw.rng.standard_t(6, rows)
+    stuck = draw.loner & (draw.traits[:, 2] > 0)
+    temperature[stuck] = 22.5
+    dropped = draw.sometimes(draw.loner & ~stuck, 0.6) | (draw.rng.random(rows) < 0.005)
+    return {
+        "temperature": pa.array(temperature.round(1)),
+        "humidity": pa.array(humidity.round(1), mask=dropped),
+    }
+
+
+@dataclass(frozen=True)
+class Scenario:
+    source: str
+    values: tuple[str, ...]
+    records_per_source: int
+    """A typical mean, which sets the default number of sources."""
+    make: Callable[[Draw], dict[str, pa.Array]]
+
+
+SCENARIOS = {
+    "clicks": Scenario("publisher", ("country", "device"), 200, _clicks),
+    "reviews": Scenario("reviewer", ("rating", "product"), 25, _reviews),
+    "sensors": Scenario("sensor", ("temperature", "humidity"), 300, _sensors),
+}
+
+
+class Simulation:
+    """A fixed population of sources, from which records can be drawn again and again."""
+
+    def __init__(self, scenario: str, sources: int, seed: int = 0) -> None:
+        self.scenario = SCENARIOS[scenario]
+        self._rng = rng = np.random.default_rng(seed)
+        self.names = _names(f"{self.scenario.source}-", sources)
+        rank = (rng.permutation(sources) + 0.5) / sources
+        self.roles = np.select([rank < _RING_SHARE, rank > 1 - _LONER_SHARE], [RING, LONER], HONEST)
+        volumes = rng.lognormal(0, _VOLUME_SPREAD, sources)
+        self._volumes = volumes / volumes.sum()
+        self._traits = rng.normal(size=(sources, 3))
+
+    def records(self, count: int, start: float, seconds: float, attack: bool = True) -> pa.Table:
+        """Records in time order from `start`. Without `attack`, every source behaves honestly."""
+        sender = self._rng.choice(len(self.names), count, p=self._volumes)
+        ring, loner = ((self.roles == role)[sender] & attack for role in (RING, LONER))
+        values = self.scenario.make(Draw(self._rng, self._traits[sender], ring, loner))
+        micros = (start + np.sort(self._rng.random(count)) * seconds) * SECOND
+        times = pa.array(micros.astype(np.int64) // 1_000, pa.timestamp("ms", "UTC"))
+        return pa.table({"time": times, self.scenario.source: self.names.take(sender), **values})
+
+    def truth(self) -> pa.Table:
+        return pa.table({"source": self.names, "role": self.roles})
+
+
+def _names(prefix: str, count: int) -> pa.Array:
+    digits = np.strings.zfill(np.arange(count).astype(str), len(str(count - 1)))
+    return pa.array(np.strings.add(prefix, digits))
