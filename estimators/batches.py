@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 # The talk's guarantee holds up to here; at one half, nobody can tell which side is genuine.
 MAX_BAD_FRACTION = 0.49
-# A batch this large pins any share to within 0.05, so more records earn no larger ballot.
-FULL_BALLOT = 100
+# Records from which a batch counts as one whole source. Lower, and a swarm of tiny accounts
+# is a majority sooner (now at 225 to 1); higher, and giants are, among small honest batches.
+WHOLE_SOURCE = 15
 # Cells handled at a time: 8 MB, which stays in cache and bounds temporary arrays.
 BLOCK_CELLS = 2**20
 
@@ -31,6 +34,13 @@ class Batches:
         total = weights @ self.shares
         return total / total.sum()
 
+    @cached_property
+    def heads(self) -> Floats:
+        """Each source's share of the head count."""
+        heads = head_count(self.sizes)
+        return heads / heads.sum()
+
+    @cached_property
     def noise(self) -> Floats:
         """Each batch's sampling variance, as a multiple of one record's."""
         return 1 / np.maximum(self.sizes, 1)
@@ -38,17 +48,26 @@ class Batches:
     def take(self, rows: NDArray[Any]) -> "Batches":
         return Batches(self.shares[rows], self.sizes[rows], self.votes[rows])
 
+    def merged(self, groups: Indices) -> "Batches":
+        """The same batches with category c counted under groups[c]."""
+        return Batches(self.shares @ np.eye(groups.max() + 1)[groups], self.sizes, self.votes)
+
     def second_moment(self, weights: Floats) -> Floats:
         """The sum of weight * outer(shares, shares), reading only rows that have weight."""
         k = self.shares.shape[1]
         total = np.zeros((k, k))
-        for rows in self.blocks(np.flatnonzero(weights)):
+        for rows in self._blocks(np.flatnonzero(weights)):
             scaled = self.shares[rows] * np.sqrt(weights[rows, None])
             product = scaled.T @ scaled
             total += product if isinstance(product, np.ndarray) else product.toarray()
         return total
 
-    def blocks(self, rows: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
+    def squared_norms(self, metric: Floats) -> Floats:
+        """Each batch's sum of metric * shares^2."""
+        blocks = self._blocks(np.arange(len(self.sizes)))
+        return np.concatenate([self.shares[rows] ** 2 @ metric for rows in blocks])
+
+    def _blocks(self, rows: Indices) -> Iterator[Indices]:
         step = max(1, BLOCK_CELLS * len(self.sizes) // max(self.shares.size, 1))
         return (rows[start : start + step] for start in range(0, len(rows), step))
 
@@ -79,20 +98,33 @@ def as_batches(counts: Any) -> Batches:
     return Batches(shares, sizes, capped_votes(sizes))
 
 
-def capped_votes(sizes: Floats) -> Floats:
-    """Each source's records, capped at the size of the typical batch.
+def head_count(sizes: Floats) -> Floats:
+    """How much of a whole source each batch is, when it comes to who holds the majority.
 
-    The typical size is a median in which a source has one ballot per record, up to
-    FULL_BALLOT. So giants cannot raise the cap, and one-record accounts need a hundred to one
-    to lower it.
+    A batch shows what its source is like through its pairs of records, hence the square.
     """
-    return np.minimum(sizes, weighted_median(sizes, np.minimum(sizes, FULL_BALLOT)))
+    return np.minimum(sizes / WHOLE_SOURCE, 1) ** 2
+
+
+def capped_votes(sizes: Floats) -> Floats:
+    """The records that each source counts for in a mean.
+
+    They are capped at the median size by head count, so that giants gain nothing, and tapered
+    below a whole source, so that neither does a swarm of tiny batches.
+    """
+    cap = weighted_median(sizes, head_count(sizes))
+    return np.minimum(sizes, cap) * np.minimum(sizes / min(cap, WHOLE_SOURCE), 1)
 
 
 def weighted_median(values: Floats, weights: Floats) -> float:
+    return weighted_quantile(values, weights, 0.5)
+
+
+def weighted_quantile(values: Floats, weights: Floats, level: float) -> float:
+    """The least value with `level` of the weight at or below it."""
     order = np.argsort(values)
     below = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(below, below[-1] / 2)]])
+    return float(values[order[np.searchsorted(below, below[-1] * level)]])
 
 
 def check_bad_fraction(max_bad_fraction: float) -> None:

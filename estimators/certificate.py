@@ -17,7 +17,7 @@ LOG_RISK = 3.0
 class Certificate:
     """The filter's test, applied to the batches as finally weighted.
 
-    `error_bound` assumes that bad sources hold at most `max_bad_fraction` of the votes, that
+    `error_bound` assumes that bad sources hold at most `max_bad_fraction` of the head count, that
     honest batches are independent draws with the stated spread, and that their shares have
     near-Gaussian tails. It bounds total variation, or the largest error on any set of the
     searched family where that is smaller (unions of few intervals, a user's hypotheses).
@@ -27,13 +27,13 @@ class Certificate:
     excess_variance: float  # of the worst subset found
     tolerance: float  # the excess that honest batches reach by chance
     excess_ceiling: float  # no subset, found or not, has more
-    removed: float  # share of the votes that was filtered out
+    removed: float  # share of the head count that was filtered out
     error_bound: float
 
     def __str__(self) -> str:
         figures = (
             f"excess variance {self.excess_variance:.2g} against a tolerance of "
-            f"{self.tolerance:.2g}, with {self.removed:.0%} of the votes removed"
+            f"{self.tolerance:.2g}, with {self.removed:.0%} of the sources removed"
         )
         if self.passed:
             return f"passed: {figures}; the error is at most {self.error_bound:.2g}"
@@ -65,7 +65,7 @@ class Finding:
 def examine(excess: Excess, search: Search) -> Finding:
     """Find the worst subset, and work out how much excess chance alone would give."""
     subset = search.find(excess)
-    p, weights, noise = excess.mean, excess.weights, excess.batches.noise()
+    p, weights, noise = excess.mean, excess.weights, excess.batches.noise
     heaviest = max(p.max(), 0.5)
     unit = max(heaviest * (1 - heaviest), 1e-12)
     own = 0.0 if excess.spread is None else _largest_spread(excess, subset)
@@ -88,12 +88,16 @@ def certify(
     If a share e of the kept votes is bad and moves a subset's mean by b, the variance is at
     least (1 - e) * (the honest variance) + b^2 * (1 - e) / e. Solve for b, and add what
     trimming and sampling can do to the honest mean. The bound takes the worst case over how
-    many of the removed votes were honest.
+    many of the removed sources were honest.
     """
     ceiling = max(excess.ceiling(), finding.excess)
     v, bound = finding.variance, 0.0
+    # With unequal sizes, the bad sources may be the ones with most votes per head.
+    batches, kept = excess.batches, excess.weights > 0
+    heads_per_vote = batches.heads[kept] / batches.votes[kept]
+    leverage = excess.weights[kept] @ heads_per_vote / heads_per_vote.min()
     for bad_removed in np.linspace(0, min(removed, max_bad_fraction), 9):
-        bad = (max_bad_fraction - bad_removed) / (1 - removed)
+        bad = leverage * (max_bad_fraction - bad_removed) / (1 - removed)
         trimmed = (removed - bad_removed) / (1 - max_bad_fraction)
         if max(bad, trimmed) >= 1:
             bound = 1.0

@@ -33,7 +33,7 @@ class Excess:
     @cached_property
     def noise(self) -> float:
         """The mean of 1 / records."""
-        return float(self.weights @ self.batches.noise())
+        return float(self.weights @ self.batches.noise)
 
     @cached_property
     def matrix(self) -> Floats:
@@ -66,7 +66,9 @@ class Excess:
     def scale(self) -> Floats:
         """Each category's standard deviation, floored so that stray records cannot dominate."""
         p = self.mean
-        return np.sqrt(p + 0.25 * (p > 0) / np.count_nonzero(p) + 1e-12 / len(p))
+        # Twice the root of the number of sources, in records, and at most a quarter in all.
+        floor = min(2 * self.noise * np.linalg.norm(self.weights), 0.25 / np.count_nonzero(p))
+        return np.sqrt(np.where(p > 0, p + floor, 1e-12 / len(p)))
 
     @cached_property
     def spectrum(self) -> tuple[Floats, Floats]:

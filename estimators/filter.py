@@ -10,6 +10,7 @@ from .batches import (
     MAX_BAD_FRACTION,
     Batches,
     Floats,
+    Indices,
     Mask,
     as_batches,
     check_bad_fraction,
@@ -75,37 +76,42 @@ def run_filter(
 ) -> Estimate:
     """Filter until no subset of the family has excess variance, from the weights `start`."""
     check_bad_fraction(max_bad_fraction)
-    votes = batches.votes / batches.votes.sum()
-    weights = (votes > 0) * (1.0 if start is None else start)
-    # A sound round removes more bad votes than honest ones, so past this the model is wrong.
-    floor = max(1 - 2 * max_bad_fraction, (1 - max_bad_fraction) / 2)
+    weights = (batches.votes > 0) * (1.0 if start is None else start)
+    floor = least_kept(max_bad_fraction)
     for rounds_left in range(MAX_ROUNDS, -1, -1):
-        kept = weights * votes
+        kept = weights * batches.votes
         excess = Excess(batches, kept / kept.sum(), spread)
         finding = examine(excess, search)
         if finding.passed or not rounds_left:
             break
-        dropped = _outliers(excess, finding.subset, floor / kept.sum())
+        dropped = _outliers(excess, finding.subset, weights * batches.heads, floor)
         if not len(dropped):
             break
         weights[dropped] = 0
-    removed = float(votes @ (1 - weights))
+    removed = float(batches.heads @ (1 - weights))
     certificate = certify(excess, finding, removed, max_bad_fraction)
     return Estimate(excess.mean, weights, batches.votes, certificate)
 
 
-def _outliers(excess: Excess, subset: Mask, floor: float) -> Any:
+def least_kept(max_bad_fraction: float) -> float:
+    """A sound round removes more bad sources than honest, and leaves half the honest at least."""
+    return max(1 - 2 * max_bad_fraction, (1 - max_bad_fraction) / 2)
+
+
+def _outliers(excess: Excess, subset: Mask, heads: Floats, floor: float) -> Indices:
     """The fewest batches, furthest from the median first, without which the subset is calm.
 
-    At least `floor` of the weight stays. Batches equally far go or stay together, so that the
+    At least `floor` of the head count stays. Batches equally far go or stay together, so that the
     order of the rows does not matter.
     """
     batches, rows = excess.batches, np.flatnonzero(excess.weights)
     shares = (batches.shares @ subset.astype(float))[rows]
-    weights, noise = excess.weights[rows], batches.noise()[rows]
+    weights, noise = excess.weights[rows], batches.noise[rows]
     own = 0.0 if excess.spread is None else max(float(subset @ excess.spread @ subset), 0)
-    offsets = shares - weighted_median(shares, weights)
-    distances = np.round(np.abs(offsets) * np.sqrt(batches.votes[rows]), 9)
+    offsets = shares - weighted_median(shares, heads[rows])
+    # A giant is judged as a batch of typical size, lest an error in the median condemn it.
+    precision = np.minimum(batches.sizes[rows], batches.votes.max())
+    distances = np.round(np.abs(offsets) * np.sqrt(precision), 9)
     order = np.argsort(distances)
 
     kept = np.cumsum(weights[order])
@@ -113,7 +119,8 @@ def _outliers(excess: Excess, subset: Mask, floor: float) -> Any:
         np.cumsum((weights * values)[order]) / kept for values in (shares, shares**2, noise)
     )
     left = square - mean**2 - mean * (1 - mean) * mean_noise - own * (1 - mean_noise)
-    can_stop = np.append(np.diff(distances[order]) > 0, True) & (kept >= floor - 1e-9)
+    can_stop = np.cumsum(heads[rows][order]) >= floor - 1e-9
+    can_stop[:-1] &= np.diff(distances[order]) > 0
     can_stop[-1] = True
     calm = np.flatnonzero(can_stop & (left <= 0))
     last = calm[-1] if len(calm) else can_stop.argmax()

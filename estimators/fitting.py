@@ -2,9 +2,9 @@
 
 import numpy as np
 from numpy.polynomial import polynomial
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from .batches import Floats, check_whole
+from .batches import Floats, Indices, check_whole
 from .piecewise import Density
 
 DEGREE = 2
@@ -20,8 +20,6 @@ WIDE_CELLS = 4
 ATOM_MASS = 0.01
 # Log-likelihood that each parameter must earn: Akaike's 1, raised as breakpoints are searched.
 PENALTY = 1.25
-
-Indices = NDArray[np.intp]
 
 
 def fit_density(

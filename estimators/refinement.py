@@ -1,0 +1,153 @@
+"""Weights that undo a ring which overlaps the honest sources, where trimming tails cannot.
+
+Rings are added to a mixture one at a time, each along the direction that still has excess
+variance. Nothing here is trusted: the filter tests the weights afterwards.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .batches import Batches, Floats, Mask, weighted_quantile
+from .excess import Excess
+from .mixture import Fit, Model, normalise
+
+MAX_RINGS = 8
+# The mixture is fitted to at most this many sources, and then weighs them all.
+FITTED_SOURCES = 30_000
+# A new ring starts as this share of the honest part.
+SEED_SHARE = 0.15
+# Standard deviations beyond which a batch is plainly not honest, and needs no part to explain it.
+STRAY = 6.0
+# A top eigenvalue is doubted at 1 and believed at 3.5 Tracy-Widom units above the edge of the
+# noise, which chance reaches about once in 20 and once in 2,000 times.
+DOUBT, BELIEF = 1.0, 3.5
+# Standard errors by which batches must be too alike before a tight ring is tried.
+UNDERDISPERSION = 3.0
+# Log-likelihood that a ring must add, beyond a quarter per parameter; noise seldom adds more.
+RING_GAIN = 4.0
+# Prior odds of a split that leaves the honest part smaller than the bad fraction allows.
+OVERSTEP_ODDS = 0.3
+# On the way from an even split (0) to the least majority allowed (1), the larger part starts
+# to be trusted here and is fully trusted here. Mimicry on skewed counts reaches about 0.4.
+CLEAR_MAJORITY = (0.4, 0.95)
+
+
+def refine(batches: Batches, centre: Floats, max_bad_fraction: float) -> Floats:
+    """A weight from 0 to 1 for each source, given a robust first estimate `centre`."""
+    whole = Model(batches, centre)
+    near = _is_near(whole)
+    if not near.any():
+        return np.ones(len(near))
+    rows = np.flatnonzero(near)
+    if is_sampled := len(rows) > FITTED_SOURCES:
+        rows = np.sort(np.random.default_rng(0).choice(rows, FITTED_SOURCES, replace=False))
+    model = Model(batches.take(rows), centre)
+    least_honest = (1 - max_bad_fraction) / batches.heads[near].sum()
+
+    weights = np.zeros(len(near))
+    for fit, belief in _grow(model):
+        kept = _kept_shares(model, fit, least_honest)
+        if is_sampled:
+            weights += belief * near * (kept @ normalise(whole.scores(fit.mixture))[0])
+        else:
+            weights[rows] += belief * (kept @ fit.memberships)
+    return np.minimum(weights, 1)
+
+
+def _is_near(model: Model) -> Mask:
+    # Giants are judged at the typical size; in a small batch one rare record weighs much more.
+    smallness = model.size * model.batches.noise
+    distances = model.distances(model.centre[None])[0] * np.minimum(smallness, 1)
+    freedom = model.freedom(model.centre)
+    limit = freedom + STRAY * np.sqrt(2 * freedom) + STRAY**2 * np.maximum(smallness, 1)
+    return (distances < limit) & (model.batches.sizes > 0)
+
+
+def _grow(model: Model) -> list[tuple[Fit, float]]:
+    """The best mixture with belief 1, or the two last if the newest ring is in doubt."""
+    fit = model.step(np.ones((1, len(model.heads))))
+    for _ in range(MAX_RINGS):
+        honest = fit.mixture.shares.argmax()
+        for seed, belief in _seeds(model, fit.memberships[honest]):
+            memberships = np.vstack([fit.memberships, fit.memberships[honest] * seed])
+            memberships[honest] *= ~seed
+            trial = model.fit(memberships)
+            if trial.likelihood > fit.likelihood + RING_GAIN + model.parameters / 4:
+                if belief < 1:
+                    return [(fit, 1 - belief), (trial, belief)]
+                fit = trial
+                break
+        else:
+            break
+    return [(fit, 1.0)]
+
+
+def _seeds(model: Model, honest: Floats) -> Iterator[tuple[Mask, float]]:
+    """Batches from which a further ring might grow, with the belief that there is one."""
+    batches = model.batches
+    weights = honest * batches.votes / (honest @ batches.votes)
+    excess = Excess(batches, weights, None)
+    sources = excess.noise**2 / ((weights * batches.noise) ** 2).sum()
+
+    distances, freedom = model.distances(excess.mean[None])[0], model.freedom(excess.mean)
+    dispersion = weights @ (distances * batches.noise) / excess.noise / freedom
+    if dispersion < 1 - 1 / sources - UNDERDISPERSION * np.sqrt(2 / freedom / sources):
+        yield distances <= weighted_quantile(distances, weights, SEED_SHARE), 1.0
+
+    values, vectors = excess.spectrum
+    root = np.sqrt(model.parameters / sources)
+    unit = (1 + root) * (1 / np.sqrt(model.parameters) + 1 / np.sqrt(sources)) ** (1 / 3)
+    height = (values[0] / excess.noise + 1 - (1 + root) ** 2) * np.sqrt(sources) / unit
+    if height > DOUBT:
+        direction = vectors[:, 0] / excess.scale
+        along = (batches.shares @ direction - excess.mean @ direction) * np.sqrt(batches.votes)
+        along *= np.copysign(1, weights @ along**3)  # a minority shows as the longer tail
+        belief = min((height - DOUBT) / (BELIEF - DOUBT), 1)
+        yield along >= weighted_quantile(along, weights, 1 - SEED_SHARE), belief
+
+
+def _kept_shares(model: Model, fit: Fit, least_honest: float) -> Floats:
+    """1 for the honest part, 0 for a sure ring, and between where the sides are unclear."""
+    mixture = fit.mixture
+    honest = int(mixture.shares.argmax())
+    kept = np.zeros(len(mixture.shares))
+    kept[honest] = 1
+    for ring in np.flatnonzero((mixture.dispersions == 1) & (kept == 0)):
+        kept[ring] = 1 - _confidence(model, fit, [honest, int(ring)], least_honest)
+    return kept
+
+
+def _confidence(model: Model, fit: Fit, pair: list[int], least_honest: float) -> float:
+    """How much of the move away from a ring to make: the posterior mean over its true size.
+
+    Two overlapping parts fix their joint mean and variance well, but not how the sources split
+    between them, nor even which is the majority. So every split g with those two moments is
+    weighed by its likelihood. If neither side of a split is large enough to be the honest
+    one, the data could be mimicry, and the middle is the safe answer.
+    """
+    shares, (honest, ring) = fit.mixture.shares[pair], fit.mixture.distributions[pair]
+    fitted = shares[1] / shares.sum()
+    steps = np.arange(-6, 24)
+    odds = fitted / (1 - fitted) * np.exp(0.25 * steps)
+    g = odds / (1 + odds)
+    # Where each split puts the two parts, from their joint mean, in units of ring - honest.
+    places = np.sqrt(fitted * (1 - fitted)) * np.array([-np.sqrt(odds), 1 / np.sqrt(odds)])
+
+    sides = []
+    for place, share in zip(places, (1 - g, g), strict=True):
+        q = np.maximum(honest + np.outer(fitted + place, ring - honest), 0)
+        echoes = np.outer(place, fit.echoes[pair[1]] - fit.echoes[pair[0]])
+        ratios = model.log_ratios(q / q.sum(axis=1, keepdims=True))
+        sides.append(ratios - echoes + np.log(share)[:, None])
+    scores = np.logaddexp(*sides)
+    inside = np.minimum(fit.memberships[pair].sum(axis=0), 1)
+    ratios = np.exp(np.clip(scores - scores[steps == 0], -50, 50))
+    likelihoods = np.log((1 - inside) + inside * ratios) @ model.heads
+
+    margin = np.clip(least_honest / shares.sum() - 0.5, 0.001, 0.49)
+    clarity = np.interp(np.abs(g - 0.5) / margin, CLEAR_MAJORITY, [0, 1])
+    prior = g * (1 - g) * np.where(clarity < 1, OVERSTEP_ODDS, 1)
+    posterior = prior * np.exp(likelihoods - likelihoods.max())
+    move = posterior @ (clarity * np.where(g < 0.5, *places)) / posterior.sum()
+    return float(np.clip(move / -fitted, 0, 1))
