@@ -71,14 +71,6 @@ class Alphabet:
             ]
         )
 
-    def harm(self, suspect: str | None) -> Floats | None:
-        """How far each cell lies in the suspect direction. Cells outside the order count fully."""
-        if not suspect or self.ordered < 2:
-            return None
-        rising = np.linspace(0, 1, self.ordered)
-        outside = np.ones(self.size - self.ordered)
-        return np.append(rising if suspect == "high" else 1 - rising, outside)
-
     def _text(self, index: int) -> str:
         if index >= len(self.labels):
             return self.rest[index - len(self.labels)]
@@ -94,6 +86,14 @@ class Alphabet:
         near = np.diff(self.low).min(initial=abs(number))
         digits = np.log10(abs(number)) - np.log10(max(gap, near)) + 2
         return f"{number:.{int(np.clip(digits, 4, 17))}g}"
+
+
+def harm_of(cells: int, ordered: int, suspect: str | None) -> Floats | None:
+    """How far each cell lies in the suspect direction. Cells outside the order count fully."""
+    if not suspect or ordered < 2:
+        return None
+    rising = np.linspace(0, 1, ordered)
+    return np.append(rising if suspect == "high" else 1 - rising, np.ones(cells - ordered))
 
 
 def most_cells(sources: int, config: Config) -> int:

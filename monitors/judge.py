@@ -6,7 +6,6 @@ from itertools import compress
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..estimators.batches import Mask, capped_votes
 from ..estimators.scores import Column, Kind, SourceScores
@@ -17,8 +16,9 @@ from .errors import SourcesieveError
 from .profiles import profile
 from .reasons import ring_reason, source_reasons
 from .results import VERDICTS, Profile, Ring, Summary, WindowResult
-from .tally import Ints, ranked
-from .views import View, views
+from .tally import Ints, is_in, ranked
+from .view import View
+from .views import views
 from .windows import Window
 
 # Of one window and segment, which one worker judges. At either limit that takes tens of GB.
@@ -33,7 +33,7 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
     _check_limit(window, segment, "distinct counts", len(counts), MAX_ROWS)
     source, names = ranked(counts["source"])
     _check_limit(window, segment, "sources", len(names), MAX_SOURCES)
-    seen = list(views(counts, source, len(names), config))
+    seen = views(counts, source, len(names), config)
     cells = len(names) * sum(len(view.cells) for view in seen)
     _check_limit(window, segment, "histogram cells", cells, _MAX_HISTOGRAM_CELLS)
 
@@ -41,9 +41,9 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
     is_judged = [view.judged for view in seen]
     judged, judged_histograms = (list(compress(x, is_judged)) for x in (seen, histograms))
     records = histograms[0].sum(axis=1)
-    trusted = _is_in(names, config.trusted)
+    trusted = is_in(names, config.trusted)
     scores = _score(
-        judged, judged_histograms, records, trusted, _is_in(names, config.known_bad), config
+        judged, judged_histograms, records, trusted, is_in(names, config.known_bad), config
     )
 
     spreads = iter(scores.spreads)
@@ -86,10 +86,6 @@ def _check_limit(window: Window, segment: str, what: str, found: int, limit: int
             f"{where}: {found:,} {what} are more than the limit of {limit:,} for one window and "
             "segment; use a shorter --window, a --segment or fewer --value columns"
         )
-
-
-def _is_in(names: pa.Array, listed: Sequence[str]) -> Mask:
-    return pc.is_in(names, pa.array(listed, names.type)).to_numpy(zero_copy_only=False)
 
 
 def _histograms(seen: Sequence[View], sources: int) -> tuple[list[Ints], pa.Array]:

@@ -6,7 +6,7 @@ from ..estimators.batches import Floats
 from ..estimators.scores import Spread
 from .amounts import amounts, density_points, without_strays
 from .results import Profile
-from .views import View
+from .view import View
 
 POOLED_LABELS = 128  # twice an alphabet: a label with a cell in one window is found in the next
 

@@ -11,7 +11,7 @@ from ..estimators.batches import Floats, Mask
 from ..estimators.scores import Kind, SourceScores
 from .tally import Ints
 from .text import printable
-from .views import LABEL_WIDTH, View
+from .view import LABEL_WIDTH, View
 
 NOTABLE = 2.0  # evidence of 7 to 1 is worth a mention, for a second column or an unflagged source
 SHORTFALL = 0.5  # a lack of records is named only where it says twice as much as any excess

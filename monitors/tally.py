@@ -1,18 +1,17 @@
 """A count table in one canonical order, so that sums of floats never depend on its row order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from ..estimators.batches import Floats, capped_votes
+from ..estimators.batches import Floats, Mask, capped_votes
+from ..estimators.consensus import Ints
 from .coded import codes, sum_by_key
 from .counts import Counts, cell_edges
-
-Ints = NDArray[np.int64]
 
 _LARGEST = 1e300  # numbers are clipped here, so that their differences stay finite
 
@@ -52,6 +51,11 @@ class Tally:
         each = weights / np.maximum(self.sizes, 1)
         return np.bincount(self.value, each[self.source] * self.count, self.values)
 
+    def histograms(self, cell_of: Ints, cells: int) -> Floats:
+        """[sources, cells], given the cell of each value."""
+        slots = self.source * cells + cell_of[self.value]
+        return np.bincount(slots, self.count, self.sources * cells).reshape(-1, cells)
+
 
 def ranked(column: pa.DictionaryArray) -> tuple[Ints, pa.Array]:
     """Each row's rank among the values in use, and those values. Null ranks last."""
@@ -61,6 +65,10 @@ def ranked(column: pa.DictionaryArray) -> tuple[Ints, pa.Array]:
     rank = np.full(size + 1, len(used))
     rank[used] = np.arange(len(used))
     return rank[code], column.dictionary.take(used)
+
+
+def is_in(names: pa.Array, listed: Sequence[str]) -> Mask:
+    return pc.is_in(names, pa.array(listed, names.type)).to_numpy(zero_copy_only=False)
 
 
 def rows_of(counts: Counts, name: str) -> Ints:

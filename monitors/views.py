@@ -1,69 +1,123 @@
-"""What the judge sees of each column: one histogram for every source."""
+"""All views of a count table: its value columns, and what the sharded stage made of them."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from ..estimators.batches import Floats
-from .alphabet import MISSING, Alphabet, choose_alphabet, most_cells
+from ..estimators.context import RANK_EDGES, adjust
+from ..estimators.lockstep import without_coincidences
+from .alphabet import choose_alphabet, harm_of, most_cells
+from .comparisons import UNITS, Comparison
 from .config import Config, Value
 from .counts import Counts
-from .tally import Ints, Tally, tally
-from .text import printable
+from .tally import Ints, Tally, ranked, tally
+from .view import View, plain_view
 
-LABEL_WIDTH = 60  # of a value quoted in a reason
-COARSE_SHARE = 0.25  # one rounded number with this share of the votes hides what sources do
-
-
-@dataclass(frozen=True)
-class View:
-    """A value column, or a comparison between sources, over a small alphabet."""
-
-    name: str
-    kind: str
-    cells: tuple[str, ...]
-    tally: Tally
-    cell_of: Ints
-    """The cell of each of the tally's values."""
-    ordered: int
-    """How many of the first cells run from low to high."""
-    harm: Floats | None
-    phrase: Callable[[int, int], str]
-    """What the records in a run of cells do, such as `are 4 to 5`."""
-    judged: bool = True
-    note: str = ""
-
-    def pool(self, mass: Floats) -> Floats:
-        """The distribution over cells, from a mass for each value."""
-        return np.bincount(self.cell_of, mass, len(self.cells)) / (mass.sum() or 1)
+# Each cell's name, and what the records in it and all later cells do.
+AGREEMENT = {
+    "the leading answer": "",
+    "a common answer": "differ from the leading answer",
+    "an uncommon answer": "give an answer that few others give",
+    "a rare answer": "give an answer that hardly any other gives",
+}
+REPEATS = {"ordinary": "", "repeated": "repeat a value that the source sent before"}
+LOCKSTEP = {
+    "no partner": "",
+    "1 partner": "of its values recur at a source that shares far more with it than chance allows",
+    "2 or 3 partners": "of its values recur at 2 or more sources that keep sharing its values",
+    "4 or more partners": "of its values recur at 4 or more sources that keep sharing its values",
+}
 
 
-def views(counts: Counts, source: Ints, sources: int, config: Config) -> Iterator[View]:
-    """The views of a table whose rows belong to the sources numbered `source`."""
+def views(counts: Counts, source: Ints, sources: int, config: Config) -> list[View]:
+    """The value columns, and then their comparisons. `source` numbers each row's source."""
+    plain: list[View] = []
+    compared: list[View] = []
+    present = ranked(counts["column"])[1].to_pylist()
     for value in config.values:
         own = tally(counts, value.name, source, sources)
-        yield _plain(own, value, choose_alphabet(own, value, most_cells(sources, config)))
+        view = plain_view(own, value, choose_alphabet(own, value, most_cells(sources, config)))
+        names = {comparison: comparison.column(value.name) for comparison in Comparison}
+        found = {c: tally(counts, names[c], source, sources) for c in names if names[c] in present}
+        compared += _context_views(view, found, value, str(config.context))
+        compared += _id_views(view.name, found, config.fdr)
+        if Comparison.ADJUSTED in found:
+            note = view.note or f"judged against other sources on the same {config.context}"
+            view = replace(view, judged=False, note=note)
+        elif Comparison.REPEATS in found:
+            view = replace(view, note="judged by its repeated and shared values")
+        plain.append(view)
+    return plain + compared
 
 
-def _plain(own: Tally, value: Value, alphabet: Alphabet) -> View:
-    def phrase(first: int, last: int) -> str:
-        return "are " + printable(alphabet.span(first, last), LABEL_WIDTH)
+def _context_views(
+    view: View, found: dict[Comparison, Tally], value: Value, context: str
+) -> Iterator[View]:
+    if adjusted := found.get(Comparison.ADJUSTED):
+        name = f"{view.name}, adjusted for {context}"
+        cell_of = _cell_numbers(adjusted)
+        yield replace(view, name=name, kind="context", tally=adjusted, cell_of=cell_of, note="")
+    name = f"{view.name} against others on the same {context}"
+    if seen := found.get(Comparison.AGREEMENT):
+        counts = _adjusted_agreement(seen, found[Comparison.EXPECTED_AGREEMENT])
+        yield _graded(name, "context", counts, AGREEMENT)
+    if seen := found.get(Comparison.RANK):
+        percents = [f"{edge:.0%}" for edge in RANK_EDGES]
 
-    cells, harm = alphabet.names, alphabet.harm(value.suspect)
-    kind, cell_of = value.kind or "category", alphabet.cells_of(own)
-    judged, note = len(cells) > 1, _note(own, cells)
-    return View(value.name, kind, cells, own, cell_of, alphabet.ordered, harm, phrase, judged, note)
+        def phrase(first: int, last: int) -> str:
+            if first == 0:
+                return f"rank in the lowest {percents[last + 1]}"
+            if last + 2 == len(percents):
+                return f"rank in the highest {1 - RANK_EDGES[first]:.0%}"
+            return f"rank between {percents[first]} and {percents[last + 1]}"
+
+        cells = tuple(phrase(cell, cell) for cell in range(len(percents) - 1))
+        harm = harm_of(len(cells), len(cells), value.suspect)
+        yield View(name, "context", cells, seen, _cell_numbers(seen), len(cells), harm, phrase)
 
 
-def _note(own: Tally, cells: tuple[str, ...]) -> str:
-    rounded = own.votes[: len(own.low)] * (own.high - own.low > 0)
-    if rounded.max(initial=0) > COARSE_SHARE * own.votes.sum():
-        worst = rounded.argmax()
-        return (
-            f"numbers from {own.low[worst]:.6g} to {own.high[worst]:.6g} were counted as one, "
-            "because so many distinct numbers arrived; set this column's resolution"
-        )
-    if cells == (MISSING,):
-        return "not judged: always missing"
-    return f"not judged: always {printable(cells[0], LABEL_WIDTH)}" if len(cells) == 1 else ""
+def _id_views(name: str, found: dict[Comparison, Tally], fdr: float) -> Iterator[View]:
+    if seen := found.get(Comparison.REPEATS):
+        yield _graded(f"{name} repeats", "lockstep", _counts(seen, len(REPEATS)), REPEATS)
+    if seen := found.get(Comparison.LOCKSTEP):
+        logs = found.get(Comparison.LOG_EVIDENCE)
+        evidence = np.exp(logs.sizes / UNITS) if logs else np.ones(seen.sources)
+        counts = without_coincidences(_counts(seen, len(LOCKSTEP)), evidence, fdr)
+        yield _graded(f"{name} lockstep", "lockstep", counts, LOCKSTEP)
+
+
+def _graded(name: str, kind: str, counts: np.ndarray, grades: dict[str, str]) -> View:
+    """A comparison whose cells are ever more suspect."""
+    cells, phrases = tuple(grades), tuple(grades.values())
+    harm = harm_of(len(cells), len(cells), "high")
+    source, cell = np.nonzero(counts)
+    numbers, labels = np.arange(len(cells), dtype=float), pa.array([], pa.string())
+    count = counts[source, cell].astype(np.int64)
+    seen = Tally(source, cell, count, len(counts), numbers, numbers, labels)
+    varies = bool((cell != cell[0]).any())
+    note = "" if varies else f"not judged: always {cells[cell[0]]}"
+    cell_of = _cell_numbers(seen)
+    return View(
+        name, kind, cells, seen, cell_of, len(cells), harm, lambda i, _: phrases[i], varies, note
+    )
+
+
+def _cell_numbers(seen: Tally) -> Ints:
+    return np.append(seen.low, 0).astype(np.int64)
+
+
+def _counts(seen: Tally, cells: int) -> Floats:
+    return seen.histograms(_cell_numbers(seen), cells)
+
+
+def _adjusted_agreement(seen: Tally, expected: Tally) -> Ints:
+    """Excuse the sources whose contexts are more contentious than most."""
+    cells = len(AGREEMENT)
+    target = np.bincount(_cell_numbers(expected), expected.votes, cells) + 1e-9
+    rng = np.random.default_rng(0)
+    return adjust(
+        _counts(seen, cells), _counts(expected, cells) / UNITS, target / target.sum(), rng
+    )

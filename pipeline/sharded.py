@@ -1,21 +1,104 @@
 """The stage that compares sources on contexts and ids, without gathering them on one worker."""
 
+import zlib
+from collections.abc import Iterable, Iterator
+
 import apache_beam as beam
 
+from ..monitors.compare import Shard, compare_shard, scatter
 from ..monitors.config import Config
-from ..monitors.counts import Counts, total
+from ..monitors.counts import Counts, merge
+from ..monitors.lockstep import Holdings, compare_holders
+from ..monitors.plan import Plan, ids, make_plan, overview
+
+# Partial counts wait in slots for the plan, which says into how many shards to cut them.
+SLOTS = 64
+_COUNTS = "counts"
+
+_Overview = tuple[frozenset[int], Counts]  # the slots in use, and the overview of their counts
 
 
 class CompareSources(beam.PTransform):
-    """Turn windowed `(segment, Counts)` into the same without `context`, small for each source."""
+    """Turn windowed `(segment, Counts)` into the same without `context`, small for each source.
+
+    The steps are those of `monitors.compare`. They are joined by key, with no side input, so one
+    firing per window is enough on a streaming runner.
+    """
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self._config = config
 
     def expand(self, partials: beam.PCollection) -> beam.PCollection:
-        return partials | "Drop the context" >> beam.MapTuple(_without_context)
+        config = self._config
+        slotted = partials | "Choose slots" >> beam.MapTuple(_choose_slot)
+        planned = (
+            slotted
+            | "Summarise" >> beam.MapTuple(_summarise, config)
+            | "Merge overviews" >> beam.CombinePerKey(_merge_overviews)
+            | "Plan" >> beam.FlatMapTuple(_plan, config).with_outputs(_COUNTS, main="plans")
+        )
+        compared = (
+            (planned.plans, slotted)
+            | "Meet the plan" >> beam.CoGroupByKey()
+            | "Scatter" >> beam.FlatMapTuple(_scatter, config)
+            | "Gather shards" >> beam.GroupByKey()
+            | "Compare" >> beam.FlatMapTuple(_compare, config).with_outputs(_COUNTS, main="held")
+        )
+        counts = [planned[_COUNTS], compared[_COUNTS]]
+        if ids(config):
+            counts.append(
+                compared.held
+                | "Gather holders" >> beam.GroupByKey()
+                | "Find lockstep" >> beam.FlatMapTuple(_find_lockstep)
+            )
+        return counts | "Collect" >> beam.Flatten()
 
 
-def _without_context(segment: str, counts: Counts) -> tuple[str, Counts]:
-    return segment, total(counts.select([n for n in counts.column_names if n != "context"]))
+def _choose_slot(segment: str, counts: Counts) -> tuple[tuple[str, int], Counts]:
+    return (segment, zlib.crc32(counts["count"].to_numpy(), len(counts)) % SLOTS), counts
+
+
+def _summarise(key: tuple[str, int], counts: Counts, config: Config) -> tuple[str, _Overview]:
+    segment, slot = key
+    return segment, (frozenset([slot]), overview(counts, config))
+
+
+def _merge_overviews(overviews: Iterable[_Overview]) -> _Overview:
+    slots, tables = zip(*overviews, strict=True)
+    return frozenset().union(*slots), merge(tables)
+
+
+def _plan(segment: str, merged: _Overview, config: Config) -> Iterator:
+    slots, whole = merged
+    yield beam.pvalue.TaggedOutput(_COUNTS, (segment, whole))
+    plan = make_plan(whole, config)
+    for slot in slots:
+        yield (segment, slot), plan
+
+
+def _scatter(
+    key: tuple[str, int], joined: tuple[Iterable[Plan], Iterable[Counts]], config: Config
+) -> Iterator:
+    (plan,), partials = joined
+    for counts in partials:
+        for shard, part in scatter(counts, plan, config):
+            yield (key[0], shard), (plan, part)
+
+
+def _compare(
+    key: tuple[str, Shard], parts: Iterable[tuple[Plan, Counts]], config: Config
+) -> Iterator:
+    segment, shard = key
+    plans, tables = zip(*parts, strict=True)
+    histograms, holdings = compare_shard(shard, tables, plans[0], config)
+    for table in histograms:
+        yield beam.pvalue.TaggedOutput(_COUNTS, (segment, table))
+    for target, held in holdings.items():
+        yield (segment, target), held
+
+
+def _find_lockstep(key: tuple[str, Shard], parts: Iterable[Holdings]) -> Iterator:
+    segment, (name, _) = key
+    for table in compare_holders(parts, name):
+        yield segment, table

@@ -9,7 +9,7 @@ from sourcesieve.monitors.counts import merge, total
 
 def count_table(source, context=None, **columns):
     """Text becomes labels, other values numbers, and None missing."""
-    keys = {"source": encode(pa.array(source).cast(pa.string()))}
+    keys = {}
     if context is not None:
         keys["context"] = encode(pa.array(context).cast(pa.string()))
     tables = []
@@ -18,6 +18,7 @@ def count_table(source, context=None, **columns):
         is_text, absent = pa.types.is_string(values.type), pa.nulls(len(values))
         table = keys | {
             "column": constant(name, pa.string(), len(values)),
+            "source": encode(pa.array(source).cast(pa.string())),
             "label": encode((values if is_text else absent).cast(pa.string())),
             "number": encode((absent if is_text else values).cast(pa.float64())),
             "dropped": constant(0, pa.int8(), len(values)),

@@ -1,0 +1,176 @@
+"""Histograms, one for each source, of how its records compare with the consensus."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from .batches import BLOCK_CELLS, Floats, Mask
+from .consensus import MAX_BATCH_VOTES, Answers, Consensus, Ints
+
+ROUNDS = 4  # of reweighting; on public crowd labels, more change nothing
+WEIGHT_RANGE = (0.01, 2.0)  # never 0, so that a context held by odd sources still has a consensus
+MATCH_VARIANCE = 0.1  # of one record's support; it says how many records prove a source's skill
+OUTLYING = 3  # a source this many times further from its consensus than is usual has half a say
+NEGLIGIBLE_MIX = 2  # a chi-square of a source's contexts up to this is no more than chance gives
+# An answer's support, as a share of the commonest answer's, at which agreement drops by a cell.
+AGREEMENT_EDGES = (0.9, 0.3, 0.1)
+# Ranks among the other sources' records, finer in the tails.
+RANK_EDGES = np.array([0, 1, 4, 8, 16, 24, 28, 31, 32]) / 32
+
+
+@dataclass(frozen=True)
+class Order:
+    """For each row of the answers, where its value lies.
+
+    Attributes:
+        place: Rises with the value, and within a batch.
+        below: The share of lesser values, over all contexts.
+        share: The share of equal values, over all contexts.
+        ordered: False for values outside the order, such as missing.
+    """
+
+    place: Ints
+    below: Floats
+    share: Floats
+    ordered: Mask
+
+
+def find_consensus(
+    answers: Answers, order: Order | None, trusted: Mask, known_bad: Mask
+) -> Consensus:
+    """Alternate between the consensus and each source's weight in it."""
+    least, most = WEIGHT_RANGE
+    consensus = Consensus(answers, np.where(known_bad, least, 1.0))
+    for _ in range(ROUNDS):
+        records = answers.sizes * consensus.usable
+        counts = answers.count * consensus.usable[answers.batch]
+        seen = answers.histograms(counts, answers.cell, len(answers.pooled))
+        expected = consensus.expected(records)
+        skill = _skill(consensus, records, seen, expected)
+        if order:
+            seen = _smooth_ranks(consensus, order, counts)
+            expected = np.outer(seen.sum(axis=1), np.diff(RANK_EDGES))
+        weights = np.where(trusted, most, skill**2 * _conformity(seen, expected))
+        consensus = Consensus(answers, np.where(known_bad, least, weights.clip(least, most)))
+    return consensus
+
+
+def ranks(consensus: Consensus, order: Order, counts: Ints, rng: np.random.Generator) -> Floats:
+    """Where each record ranks among other sources' on its context. Ties are broken by lot.
+
+    A source that is like the others has uniform ranks, however its contexts differ.
+    """
+    low, high = _rank_ranges(consensus, order)
+    left, cells = counts * order.ordered, []
+    for start, end in pairwise(RANK_EDGES):
+        start = np.maximum(low, start)
+        drawn = rng.binomial(left, np.clip((end - start) / np.maximum(high - start, 1e-12), 0, 1))
+        cells.append(np.bincount(consensus.answers.source, drawn))
+        left = left - drawn
+    return np.column_stack(cells)
+
+
+def agreement(
+    consensus: Consensus, counts: Ints, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """How well others support each record, and how well they would one drawn from the consensus.
+
+    Contexts on which the overall commonest answer wins are thinned to the weight of the runner-up.
+    Otherwise a source that always gives that answer would agree as often as a careful one.
+    """
+    answers, cells = consensus.answers, len(AGREEMENT_EDGES) + 1
+    p = answers.pooled
+    keep = np.minimum(np.sort(p)[-2] / p, 1)
+    counts, cell = counts.copy(), np.empty_like(counts)
+    expected = np.empty((cells, len(answers.sizes)))
+    step = BLOCK_CELLS // len(p)
+    for start in range(0, len(answers.sizes), step):
+        batches = slice(start, start + step)
+        q = consensus.distributions(batches)
+        support = q / q.max(axis=1, keepdims=True)
+        grades = np.sum([support < edge for edge in AGREEMENT_EDGES], axis=0, dtype=np.int8)
+        for grade in range(cells):
+            expected[grade, batches] = np.einsum("ij,ij->i", q, grades == grade)
+        rows = slice(*np.searchsorted(answers.batch, [start, start + step]))
+        batch = answers.batch[rows] - start
+        cell[rows] = grades[batch, answers.cell[rows]]
+        counts[rows] = rng.binomial(counts[rows], keep[q.argmax(axis=1)][batch])
+    expected *= np.bincount(answers.batch, counts)
+    sums = [np.bincount(answers.batch_source, row) for row in expected]
+    return answers.histograms(counts, cell, cells), np.column_stack(sums)
+
+
+def adjust(seen: np.ndarray, expected: Floats, target: Floats, rng: np.random.Generator) -> Ints:
+    """Redraw as few records as makes each source's `expected` distribution into `target`.
+
+    Sources that differ only in their mix of contexts then look alike, and what a source adds
+    of its own stays in the cell where it put it.
+    """
+    sizes = expected.sum(axis=1, keepdims=True)
+    excess = expected / np.maximum(sizes, 1e-12) - target
+    mix = sizes * (excess**2 @ (1 / target))[:, None]
+    excess *= 1 - NEGLIGIBLE_MIX / np.maximum(mix, NEGLIGIBLE_MIX)
+    adjusted = seen.astype(np.int64)
+    rows = np.flatnonzero(mix > NEGLIGIBLE_MIX)
+    excess = excess[rows]
+    moved = rng.binomial(adjusted[rows], np.maximum(excess, 0) / (target + np.abs(excess)))
+    lacking = np.maximum(-excess, 0) + 1e-12 * target
+    lacking /= lacking.sum(axis=1, keepdims=True)
+    adjusted[rows] += rng.multinomial(moved.sum(axis=1), lacking) - moved
+    return adjusted
+
+
+def _skill(consensus: Consensus, records: Floats, seen: Floats, expected: Floats) -> Floats:
+    """How much of the consensus a source follows from one context to the next; typically 1.
+
+    This is the support for its answers, less what the same answers would get if shuffled among
+    its contexts. It is near 0 for random and for constant answers, however common those are.
+    """
+    answers, strength = consensus.answers, consensus.strength
+    support = consensus.support + strength * (answers.shares @ answers.pooled)
+    matches = np.bincount(answers.batch_source, records * support / (consensus.others + strength))
+    sizes = seen.sum(axis=1)
+    gain = matches - np.einsum("ij,ij->i", seen, expected) / sizes
+    chances = np.maximum(sizes - np.bincount(answers.batch_source, records**2) / sizes, 1e-9)
+    votes = np.minimum(chances, MAX_BATCH_VOTES)
+    typical = max(votes @ (gain / chances) / max(votes.sum(), 1), 0)
+    return np.maximum(gain * typical + MATCH_VARIANCE, 0) / (chances * typical**2 + MATCH_VARIANCE)
+
+
+def _conformity(seen: Floats, expected: Floats) -> Floats:
+    """Near 1 for a source that is as close to its expected counts as most are, else near 0."""
+    sizes = np.maximum(seen.sum(axis=1), 1e-9)
+    distance = ((seen - expected) ** 2 / (seen + expected + 1e-9)).sum(axis=1) / sizes
+    chance = (expected / (2 * expected + 1)).sum(axis=1) / sizes
+    usual = chance + max(float(np.median(distance - chance)), 1e-9)
+    return 1 / (1 + (distance / usual / OUTLYING) ** 4)
+
+
+def _smooth_ranks(consensus: Consensus, order: Order, counts: Floats) -> Floats:
+    """What `ranks` gives on average."""
+    low, high = _rank_ranges(consensus, order)
+    source, counts = consensus.answers.source, counts * order.ordered
+    shares = (np.clip((edge - low) / (high - low), 0, 1) for edge in RANK_EDGES)
+    return np.diff(np.column_stack([np.bincount(source, counts * share) for share in shares]))
+
+
+def _rank_ranges(consensus: Consensus, order: Order) -> tuple[Floats, Floats]:
+    """For each row, the ranks from 0 to 1 that it shares with its ties."""
+    answers, strength = consensus.answers, consensus.strength
+    batch = answers.batch
+    own = consensus.votes[batch] * answers.count / answers.sizes[batch] * order.ordered
+    own_below = np.cumsum(own) - own
+    own_below -= own_below[answers.firsts][batch]
+
+    places = order.place.max() + 1
+    keys, slot = np.unique(answers.context * places + order.place, return_inverse=True)
+    tied = np.bincount(slot, own)
+    below = np.cumsum(tied) - tied
+    below -= below[np.searchsorted(keys, keys // places * places)]
+
+    in_batch = np.bincount(batch, own)
+    total = (answers.on_context(in_batch) - in_batch)[batch] + strength + 1
+    low = np.maximum(below[slot] - own_below, 0) + strength * order.below
+    width = np.maximum(tied[slot] - own, 0) + strength * order.share + 1
+    return low / total, np.minimum((low + width) / total, 1)
