@@ -26,7 +26,7 @@ def repeats(source: Ints, value: Ints, count: Ints) -> Ints:
     others = np.bincount(value, count)[value] - count
     expected = sizes * (others + 1) / (count.sum() - sizes + 1)
     rows = np.flatnonzero(count > np.maximum(REPEAT_FACTOR * expected, 1))
-    rows = rows[special.gammainc(count[rows], expected[rows]) < REPEAT_CHANCE]
+    rows = rows[special.gammainc(count[rows] - 1, expected[rows]) < REPEAT_CHANCE]
     repeated = np.zeros_like(count)
     repeated[rows] = count[rows] - 1
     return repeated

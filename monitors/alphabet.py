@@ -4,6 +4,7 @@ Cells are chosen by votes, in which no source counts for more than a typical one
 sources cannot steer them.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +52,7 @@ class Alphabet:
     def span(self, first: int, last: int) -> str:
         """A name for the cells from `first` to `last`."""
         if last < len(self.low):
-            ends = [self._number(self.low[first]), self._number(self.high[last])]
+            ends = [self._number(self.low[first], first), self._number(self.high[last], last)]
         else:
             ends = [self._text(cell - len(self.low)) for cell in (first, last)]
         return " to ".join(dict.fromkeys(ends))
@@ -77,15 +78,14 @@ class Alphabet:
         label = self.labels[index]
         return f'"{label}"' if label.strip('"') in (MISSING, OTHER, RARE) else label
 
-    def _number(self, number: float) -> str:
-        """With the fewest digits, from four, that tell it from the start of other ranges."""
-        if number == round(number) and abs(number) < 1e15:
+    def _number(self, number: float, cell: int) -> str:
+        """With the fewest digits, from four, that tell a range from its neighbours."""
+        size = abs(number)
+        if size < 1e15 and number == round(number):
             return str(round(number))
-        gaps = np.abs(self.low - number)
-        gap = max(gaps[gaps > 0].min(initial=abs(number)), abs(number) * 1e-16)
-        near = np.diff(self.low).min(initial=abs(number))
-        digits = np.log10(abs(number)) - np.log10(max(gap, near)) + 2
-        return f"{number:.{int(np.clip(digits, 4, 17))}g}"
+        gap = np.diff(self.low[max(cell - 1, 0) : cell + 2]).min(initial=size)
+        digits = min(max(int(math.log10(size) - math.log10(gap or size)) + 3, 4), 17)
+        return f"{number:.{max(digits, len(str(int(size))) if size < 1e15 else 0)}g}"
 
 
 def harm_of(cells: int, ordered: int, suspect: str | None) -> Floats | None:

@@ -44,7 +44,8 @@ class Comparison(Enum):
 
 def text_hashes(texts: pa.Array) -> np.ndarray:
     """A 64-bit hash of each text, the same on every machine. It is not cryptographic."""
-    _, offsets, data = texts.cast(pa.large_binary()).buffers()
+    texts = texts.cast(pa.large_binary())
+    _, offsets, data = texts.buffers()
     ends = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
     lengths = np.diff(ends)
     letters = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]

@@ -12,7 +12,8 @@ from .tally import Ints, Tally
 from .text import printable
 
 LABEL_WIDTH = 60  # of a value quoted in a reason
-COARSE_SHARE = 0.25  # one rounded number with this share of the votes hides what sources do
+# Rounding hides how sources differ once this few rounded numbers hold this share of the votes.
+COARSE_NUMBERS, COARSE_SHARE = 8, 0.8
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,13 @@ def plain_view(own: Tally, value: Value, alphabet: Alphabet) -> View:
 
 
 def _note(own: Tally, cells: tuple[str, ...]) -> str:
-    rounded = own.votes[: len(own.low)] * (own.high - own.low > 0)
-    if rounded.max(initial=0) > COARSE_SHARE * own.votes.sum():
-        worst = rounded.argmax()
+    votes = own.votes[: len(own.low)]
+    heaviest = np.argsort(votes, kind="stable")[-COARSE_NUMBERS:]
+    rounded = heaviest[own.high[heaviest] > own.low[heaviest]]
+    if votes[rounded].sum() > COARSE_SHARE * votes.sum():
         return (
-            f"numbers from {own.low[worst]:.6g} to {own.high[worst]:.6g} were counted as one, "
-            "because so many distinct numbers arrived; set this column's resolution"
+            f"numbers from {own.low[rounded[-1]]:.6g} to {own.high[rounded[-1]]:.6g} were counted "
+            "as one, because so many distinct numbers arrived; set this column's resolution"
         )
     if cells == (MISSING,):
         return "not judged: always missing"

@@ -15,6 +15,7 @@ from ..monitors.plan import Plan, ids, make_plan, overview
 SLOTS = 64
 _COUNTS = "counts"
 
+_Slot = tuple[str, int]  # a segment and a number
 _Overview = tuple[frozenset[int], Counts]  # the slots in use, and the overview of their counts
 
 
@@ -34,16 +35,16 @@ class CompareSources(beam.PTransform):
         slotted = partials | "Choose slots" >> beam.MapTuple(_choose_slot)
         planned = (
             slotted
-            | "Summarise" >> beam.MapTuple(_summarise, config)
+            | "Summarise" >> beam.Map(_summarise, config)
             | "Merge overviews" >> beam.CombinePerKey(_merge_overviews)
-            | "Plan" >> beam.FlatMapTuple(_plan, config).with_outputs(_COUNTS, main="plans")
+            | "Plan" >> beam.FlatMap(_plan, config).with_outputs(_COUNTS, main="plans")
         )
         compared = (
             (planned.plans, slotted)
             | "Meet the plan" >> beam.CoGroupByKey()
-            | "Scatter" >> beam.FlatMapTuple(_scatter, config)
+            | "Scatter" >> beam.FlatMap(_scatter, config)
             | "Gather shards" >> beam.GroupByKey()
-            | "Compare" >> beam.FlatMapTuple(_compare, config).with_outputs(_COUNTS, main="held")
+            | "Compare" >> beam.FlatMap(_compare, config).with_outputs(_COUNTS, main="held")
         )
         counts = [planned[_COUNTS], compared[_COUNTS]]
         if ids(config):
@@ -55,12 +56,12 @@ class CompareSources(beam.PTransform):
         return counts | "Collect" >> beam.Flatten()
 
 
-def _choose_slot(segment: str, counts: Counts) -> tuple[tuple[str, int], Counts]:
+def _choose_slot(segment: str, counts: Counts) -> tuple[_Slot, Counts]:
     return (segment, zlib.crc32(counts["count"].to_numpy(), len(counts)) % SLOTS), counts
 
 
-def _summarise(key: tuple[str, int], counts: Counts, config: Config) -> tuple[str, _Overview]:
-    segment, slot = key
+def _summarise(keyed: tuple[_Slot, Counts], config: Config) -> tuple[str, _Overview]:
+    (segment, slot), counts = keyed
     return segment, (frozenset([slot]), overview(counts, config))
 
 
@@ -69,8 +70,8 @@ def _merge_overviews(overviews: Iterable[_Overview]) -> _Overview:
     return frozenset().union(*slots), merge(tables)
 
 
-def _plan(segment: str, merged: _Overview, config: Config) -> Iterator:
-    slots, whole = merged
+def _plan(keyed: tuple[str, _Overview], config: Config) -> Iterator:
+    segment, (slots, whole) = keyed
     yield beam.pvalue.TaggedOutput(_COUNTS, (segment, whole))
     plan = make_plan(whole, config)
     for slot in slots:
@@ -78,18 +79,18 @@ def _plan(segment: str, merged: _Overview, config: Config) -> Iterator:
 
 
 def _scatter(
-    key: tuple[str, int], joined: tuple[Iterable[Plan], Iterable[Counts]], config: Config
+    keyed: tuple[_Slot, tuple[Iterable[Plan], Iterable[Counts]]], config: Config
 ) -> Iterator:
-    (plan,), partials = joined
+    (segment, _), ((plan,), partials) = keyed
     for counts in partials:
         for shard, part in scatter(counts, plan, config):
-            yield (key[0], shard), (plan, part)
+            yield (segment, shard), (plan, part)
 
 
 def _compare(
-    key: tuple[str, Shard], parts: Iterable[tuple[Plan, Counts]], config: Config
+    keyed: tuple[tuple[str, Shard], Iterable[tuple[Plan, Counts]]], config: Config
 ) -> Iterator:
-    segment, shard = key
+    (segment, shard), parts = keyed
     plans, tables = zip(*parts, strict=True)
     histograms, holdings = compare_shard(shard, tables, plans[0], config)
     for table in histograms:
