@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -19,6 +20,8 @@ MAX_BAD_FRACTION = 0.49
 WHOLE_SOURCE = 15
 # Cells handled at a time: 8 MB, which stays in cache and bounds temporary arrays.
 BLOCK_CELLS = 2**20
+# Sparse arithmetic pays only when it skips all but one cell in this many.
+SPARSE_SAVING = 8
 
 
 @dataclass(frozen=True)
@@ -141,10 +144,11 @@ def check_whole(name: str, value: int, least: int, most: int) -> None:
 
 
 def _as_floats(counts: Any) -> Any:
-    if hasattr(counts, "tocsr"):
-        from scipy.sparse import csr_array
-
-        return csr_array(counts, dtype=float, copy=True)
+    if sparse.issparse(counts):
+        matrix = sparse.csr_array(counts, dtype=float, copy=True)
+        matrix.sum_duplicates()
+        is_full = np.prod(matrix.shape, dtype=float) <= SPARSE_SAVING * matrix.nnz
+        return matrix.toarray() if is_full else matrix
     try:
         return np.array(counts, dtype=float, order="C")
     except (TypeError, ValueError) as error:

@@ -19,8 +19,8 @@ class Certificate:
 
     `error_bound` assumes that bad sources hold at most `max_bad_fraction` of the head count, that
     honest batches are independent draws with the stated spread, and that their shares have
-    near-Gaussian tails. It bounds total variation, or the largest error on any set of the
-    searched family where that is smaller (unions of few intervals, a user's hypotheses).
+    near-Gaussian tails. It bounds total variation; after a search of unions of few intervals
+    or of a user's hypotheses, it bounds the error on each of those sets.
     """
 
     passed: bool  # False: the filter could not bring the excess down to the tolerance
@@ -49,6 +49,7 @@ class Finding:
 
     subset: Mask
     excess: float
+    is_worst: bool  # whether the search proves that no subset of its family has more
     variance: float  # of an honest batch, on the subset where that is largest
     relative_noise: float  # sqrt(log of the subsets searched / effective sources)
 
@@ -77,7 +78,7 @@ def examine(excess: Excess, search: Search) -> Finding:
     categories = max(np.sqrt(p * (1 - p)).sum() ** 2 / (4 * unit), 1)
     log_size = min(LOG_SUBSETS_PER_CATEGORY * categories, search.log_size) + LOG_RISK
     found = max(float(excess.of(subset[:, None])[0]), 0)
-    return Finding(subset, found, variance, float(np.sqrt(log_size / sources)))
+    return Finding(subset, found, search.exhaustive, variance, float(np.sqrt(log_size / sources)))
 
 
 def certify(
@@ -90,7 +91,7 @@ def certify(
     trimming and sampling can do to the honest mean. The bound takes the worst case over how
     many of the removed sources were honest.
     """
-    ceiling = max(excess.ceiling(), finding.excess)
+    ceiling = finding.excess if finding.is_worst else max(excess.ceiling(), finding.excess)
     v, bound = finding.variance, 0.0
     # With unequal sizes, the bad sources may be the ones with most votes per head.
     batches, kept = excess.batches, excess.weights > 0

@@ -7,6 +7,7 @@ import numpy as np
 
 from .batches import MAX_BAD_FRACTION, Batches, Floats, Indices, as_batches
 from .filter import FEW_INTERVALS, Estimate, least_kept, run_filter
+from .intervals import neighbour_groups
 from .refinement import refine
 from .subsets import Method, Search, choose_search
 
@@ -43,7 +44,7 @@ def estimate_distribution(
     """
     batches = as_batches(counts)
     search = choose_search(method, batches.shares.shape[1], FEW_INTERVALS if ordered else None)
-    groups = neighbour_groups(batches.mean(batches.heads), ORDERED_GROUPS) if ordered else None
+    groups = neighbour_groups(batches.mean(batches.votes), ORDERED_GROUPS) if ordered else None
     return estimate(batches, search, max_bad_fraction, groups)
 
 
@@ -63,14 +64,6 @@ def estimate(
             refined = run_filter(batches, search, max_bad_fraction, start=weights)
             result = refined if refined.certificate.passed else result
     return _restore_votes(batches, result)
-
-
-def neighbour_groups(mass: Floats, groups: int) -> Indices:
-    """Number runs of neighbouring categories so that the runs have about equal mass."""
-    if len(mass) <= groups:
-        return np.arange(len(mass))
-    middles = (np.cumsum(mass) - mass / 2) / mass.sum()
-    return np.unique(np.floor(middles * groups), return_inverse=True)[1]
 
 
 def _restore_votes(batches: Batches, result: Estimate) -> Estimate:

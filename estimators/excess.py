@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .batches import Batches, Floats, Mask
+from .batches import BLOCK_CELLS, Batches, Floats, Mask
 
 # Above this many categories, multiplying through the batches beats forming the matrix.
 DENSE_CATEGORIES = 400
@@ -59,8 +59,9 @@ class Excess:
 
     def of(self, subsets: Mask) -> Floats:
         """The excess variance of each column of subsets[k, j]."""
-        indicators = subsets.astype(float)
-        return (indicators * self.times(indicators)).sum(axis=0)
+        step = max(1, BLOCK_CELLS // max(self.batches.shares.shape))
+        blocks = (subsets[:, j : j + step].astype(float) for j in range(0, subsets.shape[1], step))
+        return np.concatenate([(block * self.times(block)).sum(axis=0) for block in blocks])
 
     @cached_property
     def scale(self) -> Floats:

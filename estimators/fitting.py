@@ -20,6 +20,8 @@ WIDE_CELLS = 4
 ATOM_MASS = 0.01
 # Log-likelihood that each parameter must earn: Akaike's 1, raised as breakpoints are searched.
 PENALTY = 1.25
+# A value this many times larger than the outer 0.1% quantiles is a code or an error, not a tail.
+WILD = 1000
 
 
 def fit_density(
@@ -45,7 +47,7 @@ def fit_density(
     if not 0 < records < np.inf:
         raise ValueError(f"records is {records}, but must be a positive number")
     middles = edges[:-1] + np.diff(edges) / 2
-    mean = float(mass @ middles)
+    mean = _mean(middles, mass, records)
 
     is_point = (np.diff(edges) == 0) & (mass > 0)
     is_atom = is_point & (mass >= ATOM_MASS)
@@ -91,6 +93,15 @@ def _checked_cells(edges: ArrayLike, mass: ArrayLike) -> tuple[Floats, Floats]:
     if not (np.isfinite(mass).all() and (mass >= 0).all() and mass.any()):
         raise ValueError("masses must be finite, not negative, and not all zero")
     return edges, mass / mass.sum()
+
+
+def _mean(middles: Floats, mass: Floats, records: float) -> float:
+    """The mean without wild values, one of which would set it, and which no filter can see."""
+    tail = np.clip(3 / records, 0.001, 0.25)
+    low, high = middles[np.searchsorted(np.cumsum(mass), [tail, 1 - tail])]
+    size = max(abs(low), abs(high))
+    tame = mass * (np.abs(middles) / WILD <= size) if size else mass
+    return float(tame @ middles / tame.sum())
 
 
 def _coarsen(

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .batches import Floats, Mask
+from .batches import Floats, Indices, Mask
 
 
 def best_union(gains: Floats, intervals: int) -> Mask:
@@ -16,21 +16,21 @@ def best_union(gains: Floats, intervals: int) -> Mask:
     """
     prefix = np.concatenate([[0], np.cumsum(gains)])
     rounding = 1e-12 * np.abs(gains).sum()
-    # tables[j][i] is the best total with j boundaries, the last of them just before cell i.
-    tables: list[Floats] = []
+    # records[j][i]: a j-th boundary just before cell i does better than any earlier one.
+    records: list[Mask] = []
     best = np.zeros(len(prefix))
     for _ in range(intervals):
-        opened = best - prefix
-        closed = np.maximum.accumulate(opened) + prefix
-        if closed.max() <= best[-1] + rounding:
+        opened = np.maximum.accumulate(best - prefix)
+        closed = np.maximum.accumulate(opened + prefix)
+        if closed[-1] <= best[-1] + rounding:
             break
-        tables += [opened, closed]
-        best = np.maximum.accumulate(closed)
+        records += [np.append(True, totals[1:] > totals[:-1]) for totals in (opened, closed)]
+        best = closed
 
     boundaries = np.zeros(len(prefix), dtype=bool)
     position = len(gains)
-    for table in reversed(tables):
-        position = int(table[: position + 1].argmax())
+    for record in reversed(records):
+        position -= int(record[position::-1].argmax())
         boundaries[position] ^= True
     return np.logical_xor.accumulate(boundaries)[:-1]
 
@@ -43,3 +43,12 @@ def interval_distance(p: ArrayLike, q: ArrayLike, intervals: int) -> float:
     """
     difference = np.subtract(p, q, dtype=float)
     return max(float(d[best_union(d, intervals)].sum()) for d in (difference, -difference))
+
+
+def neighbour_groups(mass: Floats, groups: int) -> Indices:
+    """Number runs of neighbouring categories so that the runs have about equal mass."""
+    if len(mass) <= groups:
+        return np.arange(len(mass))
+    middles = (np.cumsum(mass) - mass / 2) / mass.sum()
+    runs = np.minimum(np.floor(middles * groups), groups - 1)
+    return np.append(0, np.cumsum(np.diff(runs) > 0))

@@ -7,15 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from .batches import Floats, Mask, check_whole
+from .batches import Floats, Mask
 from .excess import Excess
 from .intervals import best_union
 
 Method = Literal["fast", "exact", "sdp", "median"]
 
 # The most categories that a method takes: one search then needs a few seconds at worst.
-MAX_CATEGORIES: dict[str, int] = {"fast": 2**20, "exact": 24, "sdp": 128, "median": 2**20}
-MAX_INTERVALS = 1000
+MAX_CATEGORIES: dict[str, int] = {"fast": 10**6, "exact": 24, "sdp": 128, "median": 10**6}
 # Random hyperplanes tried when rounding a relaxation to signs.
 ROUNDINGS = 32
 # Steps of local ascent; it nearly always stops sooner.
@@ -31,6 +30,7 @@ class Search:
 
     find: Callable[[Excess], Mask]
     log_size: float = np.inf  # log of how many subsets the family holds, if not all of them
+    exhaustive: bool = False  # whether `find` tries every one
 
 
 def choose_search(method: str, categories: int, intervals: int | None = None) -> Search:
@@ -43,13 +43,11 @@ def choose_search(method: str, categories: int, intervals: int | None = None) ->
             f"method {method!r} takes at most {MAX_CATEGORIES[method]:,} categories, not "
             f"{categories:,}; merge rare categories" + ' or use "fast"' * (method != "fast")
         )
-    if intervals is not None:
-        check_whole("intervals", intervals, 1, MAX_INTERVALS)
-        if method == "fast" and 2 * intervals < categories:
-            ends = 2 * intervals
-            log_size = LOG_SUBSETS_PER_CATEGORY * ends * (1 + np.log(categories / ends))
-            return Search(partial(few_intervals, intervals=intervals), log_size)
-    return Search(finders[method])
+    if method == "fast" and intervals and 2 * intervals < categories:
+        ends = 2 * intervals
+        log_size = LOG_SUBSETS_PER_CATEGORY * ends * (1 + np.log(categories / ends))
+        return Search(partial(few_intervals, intervals=intervals), log_size)
+    return Search(finders[method], exhaustive=method == "exact" or categories <= 2)
 
 
 def single_category(excess: Excess) -> Mask:
