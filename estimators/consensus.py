@@ -21,7 +21,7 @@ STRENGTH_RANGE = (0.1, 20)  # votes that a consensus may borrow from all context
 
 @dataclass(frozen=True)
 class Answers:
-    """Counts with a row for each source, context and value, sorted in that order.
+    """Counts with a row for each source, context and value, sorted by source, context and cell.
 
     Sources and contexts are numbered without gaps. `cell` is the value's cell in an alphabet whose
     distribution over all contexts is `pooled`.
@@ -54,22 +54,23 @@ class Answers:
 
     @cached_property
     def sizes(self) -> Floats:
-        return np.bincount(self.batch, self.count)
+        return sums(self.batch, self.count)
 
     @cached_property
-    def shares(self) -> sparse.csr_array:
-        """[batches, cells], each batch's distribution."""
-        shape = (len(self.sizes), len(self.pooled))
-        return sparse.csr_array(
-            (self.count / self.sizes[self.batch], (self.batch, self.cell)), shape
-        )
+    def share(self) -> Floats:
+        """Each row's share of its batch."""
+        return self.count / self.sizes[self.batch]
 
     @cached_property
-    def entries(self) -> tuple[Ints, Ints]:
-        """For each stored share: its batch, and a number for its context and cell."""
-        batch = np.repeat(np.arange(len(self.sizes)), np.diff(self.shares.indptr))
-        key = self.batch_context[batch] * len(self.pooled) + self.shares.indices
-        return batch, np.unique(key, return_inverse=True)[1]
+    def purity(self) -> Floats:
+        """For each batch, the chance that two draws from it fall in one cell."""
+        starts = np.flatnonzero(np.diff(self.batch * len(self.pooled) + self.cell, prepend=-1))
+        return sums(self.batch[starts], np.add.reduceat(self.share, starts) ** 2)
+
+    @cached_property
+    def commonness(self) -> Floats:
+        """For each batch, the pooled share of what it says, averaged over its records."""
+        return sums(self.batch, self.share * self.pooled[self.cell])
 
     @cached_property
     def votes(self) -> Floats:
@@ -80,12 +81,7 @@ class Answers:
 
     def on_context(self, values: Floats) -> Floats:
         """For each batch, the sum of `values` over all batches on its context."""
-        return np.bincount(self.batch_context, values)[self.batch_context]
-
-    def histograms(self, counts: np.ndarray, cell: Ints, cells: int) -> Floats:
-        """[sources, cells], the sums of a count for each row."""
-        sources = self.source[-1] + 1
-        return np.bincount(self.source * cells + cell, counts, sources * cells).reshape(-1, cells)
+        return sums(self.batch_context, values)[self.batch_context]
 
 
 @dataclass(frozen=True)
@@ -105,19 +101,21 @@ class Consensus:
         return np.maximum(self.answers.on_context(self.votes) - self.votes, 0)
 
     @cached_property
-    def totals(self) -> sparse.csr_array:
+    def row_votes(self) -> Floats:
+        return self.votes[self.answers.batch] * self.answers.share
+
+    @cached_property
+    def totals(self) -> Floats:
         """[contexts, cells], all batches' votes."""
-        context, batches = self.answers.batch_context, np.arange(len(self.votes) + 1)
-        spread = sparse.csc_array((self.votes, context, batches))
-        return spread.tocsr() @ self.answers.shares
+        answers = self.answers
+        return table(answers.context, answers.cell, self.row_votes, len(answers.pooled))
 
     @cached_property
     def support(self) -> Floats:
         """For each batch, the other batches' votes for what it says, averaged over its records."""
-        batch, slot = self.answers.entries
-        share = self.answers.shares.data
-        own = self.votes[batch] * share
-        return np.bincount(batch, share * (np.bincount(slot, own)[slot] - own))
+        answers = self.answers
+        votes = sums(answers.batch, answers.share * self.totals[answers.context, answers.cell])
+        return votes - self.votes * answers.purity
 
     @cached_property
     def strength(self) -> float:
@@ -127,10 +125,10 @@ class Consensus:
         context agree with chance p.p + (1 - p.p) / (a + 1).
         """
         p, heard = self.answers.pooled, self.others > 1e-9
-        agree = self.support[heard] / self.others[heard] - 2 * (self.answers.shares @ p)[heard]
+        agree = self.support[heard] / self.others[heard] - 2 * self.answers.commonness[heard]
         weights = (self.votes * np.minimum(self.others, 1))[heard]
         between = weights @ (agree + p @ p) / max(weights.sum() * (1 - p @ p), 1e-12)
-        return float(np.clip(1 / max(between, 1e-9) - 1, *STRENGTH_RANGE))
+        return float(np.clip(1 / np.maximum(between, 1e-9) - 1, *STRENGTH_RANGE))
 
     @cached_property
     def usable(self) -> Floats:
@@ -143,20 +141,32 @@ class Consensus:
         known = self.strength + np.maximum(self.others - squares / (self.others + 1e-12), 0)
         return (known + 1) / (known + self.answers.sizes)
 
-    def distributions(self, batches: slice) -> Floats:
-        """[batches, cells], the consensus for some of the batches."""
+    def distributions(self, rows: slice) -> Floats:
+        """[batches, cells], the consensus for the whole batches that some rows make up."""
         answers = self.answers
-        votes = self.totals[answers.batch_context[batches]].toarray()
-        votes -= answers.shares[batches].toarray() * self.votes[batches, None]
-        votes = np.maximum(votes, 0) + self.strength * answers.pooled
+        batch = answers.batch[rows]
+        batches = slice(batch[0], batch[-1] + 1)
+        own = table(batch - batch[0], answers.cell[rows], self.row_votes[rows], len(answers.pooled))
+        votes = np.maximum(self.totals[answers.batch_context[batches]] - own, 0)
+        votes += self.strength * answers.pooled
         return votes / (self.others[batches, None] + self.strength)
 
     def expected(self, records: Floats) -> Floats:
         """[sources, cells], the counts if each batch drew so many records from its consensus."""
         answers, each = self.answers, records / (self.others + self.strength)
-        batches = np.arange(len(each))
         starts = np.searchsorted(answers.batch_source, np.arange(len(self.weights) + 1))
-        heard = sparse.csr_array((each, answers.batch_context, starts)) @ self.totals
-        own = sparse.csr_array((each * self.votes, batches, starts)) @ answers.shares
-        borrowed = np.bincount(answers.batch_source, each) * self.strength
-        return np.maximum(heard.toarray() - own.toarray(), 0) + np.outer(borrowed, answers.pooled)
+        counts = sparse.csr_array((each, answers.batch_context, starts)) @ self.totals
+        own = each[answers.batch] * self.row_votes
+        counts -= table(answers.source, answers.cell, own, len(answers.pooled))
+        counts += np.outer(sums(answers.batch_source, each) * self.strength, answers.pooled)
+        return np.maximum(counts, 0)
+
+
+def sums(index: Ints, values: np.ndarray, length: int = 0) -> Floats:
+    """The sum of the values at each index."""
+    return np.bincount(index, values, length).astype(float, copy=False)
+
+
+def table(row: Ints, cell: Ints, values: np.ndarray, cells: int) -> Floats:
+    """[rows, cells], the sum of the values at each row and cell."""
+    return sums(row * cells + cell, values, (row.max() + 1) * cells).reshape(-1, cells)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from .batches import BLOCK_CELLS, Floats, Mask
-from .consensus import MAX_BATCH_VOTES, Answers, Consensus, Ints
+from .consensus import MAX_BATCH_VOTES, Answers, Consensus, Ints, sums, table
 
 ROUNDS = 4  # of reweighting; on public crowd labels, more change nothing
 WEIGHT_RANGE = (0.01, 2.0)  # never 0, so that a context held by odd sources still has a consensus
@@ -24,13 +24,15 @@ class Order:
     """For each row of the answers, where its value lies.
 
     Attributes:
-        place: Rises with the value, and within a batch.
+        tie: Numbers the pairs of context and value, in ascending order.
+        lowest: The first `tie` of the row's context.
         below: The share of lesser values, over all contexts.
         share: The share of equal values, over all contexts.
         ordered: False for values outside the order, such as missing.
     """
 
-    place: Ints
+    tie: Ints
+    lowest: Ints
     below: Floats
     share: Floats
     ordered: Mask
@@ -45,14 +47,14 @@ def find_consensus(
     for _ in range(ROUNDS):
         records = answers.sizes * consensus.usable
         counts = answers.count * consensus.usable[answers.batch]
-        seen = answers.histograms(counts, answers.cell, len(answers.pooled))
+        seen = table(answers.source, answers.cell, counts, len(answers.pooled))
         expected = consensus.expected(records)
         skill = _skill(consensus, records, seen, expected)
         if order:
             seen = _smooth_ranks(consensus, order, counts)
             expected = np.outer(seen.sum(axis=1), np.diff(RANK_EDGES))
-        weights = np.where(trusted, most, skill**2 * _conformity(seen, expected))
-        consensus = Consensus(answers, np.where(known_bad, least, weights.clip(least, most)))
+        weights = np.clip(skill**2 * _conformity(seen, expected), least, most)
+        consensus = Consensus(answers, np.select([trusted, known_bad], [most, least], weights))
     return consensus
 
 
@@ -66,7 +68,7 @@ def ranks(consensus: Consensus, order: Order, counts: Ints, rng: np.random.Gener
     for start, end in pairwise(RANK_EDGES):
         start = np.maximum(low, start)
         drawn = rng.binomial(left, np.clip((end - start) / np.maximum(high - start, 1e-12), 0, 1))
-        cells.append(np.bincount(consensus.answers.source, drawn))
+        cells.append(sums(consensus.answers.source, drawn))
         left = left - drawn
     return np.column_stack(cells)
 
@@ -84,21 +86,19 @@ def agreement(
     keep = np.minimum(np.sort(p)[-2] / p, 1)
     counts, cell = counts.copy(), np.empty_like(counts)
     expected = np.empty((cells, len(answers.sizes)))
-    step = BLOCK_CELLS // len(p)
-    for start in range(0, len(answers.sizes), step):
-        batches = slice(start, start + step)
-        q = consensus.distributions(batches)
+    for start, end in pairwise([*answers.firsts[:: BLOCK_CELLS // len(p)], len(counts)]):
+        rows, first = slice(start, end), answers.batch[start]
+        q = consensus.distributions(rows)
         support = q / q.max(axis=1, keepdims=True)
-        grades = np.sum([support < edge for edge in AGREEMENT_EDGES], axis=0, dtype=np.int8)
+        grades = sum((support < edge for edge in AGREEMENT_EDGES), np.zeros(q.shape, np.int8))
         for grade in range(cells):
-            expected[grade, batches] = np.einsum("ij,ij->i", q, grades == grade)
-        rows = slice(*np.searchsorted(answers.batch, [start, start + step]))
-        batch = answers.batch[rows] - start
+            expected[grade, first : first + len(q)] = np.einsum("ij,ij->i", q, grades == grade)
+        batch = answers.batch[rows] - first
         cell[rows] = grades[batch, answers.cell[rows]]
         counts[rows] = rng.binomial(counts[rows], keep[q.argmax(axis=1)][batch])
-    expected *= np.bincount(answers.batch, counts)
-    sums = [np.bincount(answers.batch_source, row) for row in expected]
-    return answers.histograms(counts, cell, cells), np.column_stack(sums)
+    expected *= sums(answers.batch, counts)
+    by_source = [sums(answers.batch_source, row) for row in expected]
+    return table(answers.source, cell, counts, cells), np.column_stack(by_source)
 
 
 def adjust(seen: np.ndarray, expected: Floats, target: Floats, rng: np.random.Generator) -> Ints:
@@ -128,11 +128,11 @@ def _skill(consensus: Consensus, records: Floats, seen: Floats, expected: Floats
     its contexts. It is near 0 for random and for constant answers, however common those are.
     """
     answers, strength = consensus.answers, consensus.strength
-    support = consensus.support + strength * (answers.shares @ answers.pooled)
-    matches = np.bincount(answers.batch_source, records * support / (consensus.others + strength))
+    support = consensus.support + strength * answers.commonness
+    matches = sums(answers.batch_source, records * support / (consensus.others + strength))
     sizes = seen.sum(axis=1)
     gain = matches - np.einsum("ij,ij->i", seen, expected) / sizes
-    chances = np.maximum(sizes - np.bincount(answers.batch_source, records**2) / sizes, 1e-9)
+    chances = np.maximum(sizes - sums(answers.batch_source, records**2) / sizes, 1e-9)
     votes = np.minimum(chances, MAX_BATCH_VOTES)
     typical = max(votes @ (gain / chances) / max(votes.sum(), 1), 0)
     return np.maximum(gain * typical + MATCH_VARIANCE, 0) / (chances * typical**2 + MATCH_VARIANCE)
@@ -152,25 +152,22 @@ def _smooth_ranks(consensus: Consensus, order: Order, counts: Floats) -> Floats:
     low, high = _rank_ranges(consensus, order)
     source, counts = consensus.answers.source, counts * order.ordered
     shares = (np.clip((edge - low) / (high - low), 0, 1) for edge in RANK_EDGES)
-    return np.diff(np.column_stack([np.bincount(source, counts * share) for share in shares]))
+    return np.diff(np.column_stack([sums(source, counts * share) for share in shares]))
 
 
 def _rank_ranges(consensus: Consensus, order: Order) -> tuple[Floats, Floats]:
     """For each row, the ranks from 0 to 1 that it shares with its ties."""
     answers, strength = consensus.answers, consensus.strength
     batch = answers.batch
-    own = consensus.votes[batch] * answers.count / answers.sizes[batch] * order.ordered
+    own = consensus.row_votes * order.ordered
     own_below = np.cumsum(own) - own
     own_below -= own_below[answers.firsts][batch]
 
-    places = order.place.max() + 1
-    keys, slot = np.unique(answers.context * places + order.place, return_inverse=True)
-    tied = np.bincount(slot, own)
+    tied = sums(order.tie, own)
     below = np.cumsum(tied) - tied
-    below -= below[np.searchsorted(keys, keys // places * places)]
 
-    in_batch = np.bincount(batch, own)
+    in_batch = sums(batch, own)
     total = (answers.on_context(in_batch) - in_batch)[batch] + strength + 1
-    low = np.maximum(below[slot] - own_below, 0) + strength * order.below
-    width = np.maximum(tied[slot] - own, 0) + strength * order.share + 1
+    low = np.maximum(below[order.tie] - below[order.lowest] - own_below, 0) + strength * order.below
+    width = np.maximum(tied[order.tie] - own, 0) + strength * order.share + 1
     return low / total, np.minimum((low + width) / total, 1)

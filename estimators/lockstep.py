@@ -18,6 +18,7 @@ REPEAT_CHANCE = 1e-3  # and if chance gives so many repeats less often than this
 PARTNER = 20  # the likelihood ratio at which one pair, taken alone, is significant at 5%
 WIDESPREAD = 0.1  # with this share of sources proven to have partners, sharing is no accident
 FITTING_ROUNDS = 30  # of matching activity and popularity to the totals
+_LARGEST_LOG = 500  # sums of ratios stay finite
 
 
 def repeats(source: Ints, value: Ints, count: Ints) -> Ints:
@@ -129,10 +130,12 @@ def _pair_evidence(
     A copier picks how many of the source's n values to copy, and then which, both uniformly.
     """
     shared = held @ both
-    source = np.repeat(np.arange(len(itself)), np.diff(shared.indptr))
-    n, k = np.diff(held.indptr)[source], shared.data.real.astype(np.int64)
+    several = np.flatnonzero(shared.data.real > 1)
+    source = np.searchsorted(shared.indptr, several, side="right") - 1
+    witness, found = shared.indices[several], shared.data[several]
+    n, k = np.diff(held.indptr)[source], found.real.astype(np.int64)
     log_factorial = special.gammaln(np.arange(n.max(initial=0) + 2) + 1)
     choices = log_factorial[n + 1] - log_factorial[k] - log_factorial[n - k]
-    ratio = np.exp(np.minimum(shared.data.imag - choices, 500))
-    ratio *= (k > 1) & (shared.indices != itself[source])
-    return sparse.csr_array((ratio, shared.indices, shared.indptr), shared.shape)
+    ratio = np.exp(np.minimum(found.imag - choices, _LARGEST_LOG)) * (witness != itself[source])
+    starts = np.searchsorted(several, shared.indptr)
+    return sparse.csr_array((ratio, witness, starts), shared.shape)

@@ -10,7 +10,7 @@ from .tally import Tally
 WITNESSES = 3  # the genuine range is the one that this many sources reach
 STRAY_FACTOR = 10  # a number this many widths outside that range is a stray
 DENSITY_POINTS = 120
-DENSITY_RECORDS = 500  # with fewer records, or fewer distinct numbers, bars say all there is
+DENSITY_RECORDS = 1_000  # with fewer records, or fewer distinct numbers, bars say all there is
 DENSITY_NUMBERS = 24
 _PERCENTS = np.linspace(0, 1, 101)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..estimators.consensus import Answers
+from ..estimators.consensus import Answers, sums, table
 from ..estimators.context import Order, adjust, agreement, find_consensus, ranks
 from .coded import sum_by_key
 from .comparisons import UNITS, Comparison
@@ -41,8 +41,8 @@ def _compare(counts: Counts, guide: Guide, config: Config) -> Iterator[Counts]:
 
     rng = np.random.default_rng(0)
     usable = rng.binomial(answers.count, consensus.usable[answers.batch])
-    seen = answers.histograms(usable, answers.cell, guide.alphabet.size)
-    expected = consensus.expected(np.bincount(answers.batch, usable))
+    seen = table(answers.source, answers.cell, usable, guide.alphabet.size)
+    expected = consensus.expected(sums(answers.batch, usable))
     yield Comparison.ADJUSTED.table(name, names, adjust(seen, expected, guide.pooled, rng))
     if order:
         yield Comparison.RANK.table(name, names, ranks(consensus, order, usable, rng))
@@ -60,7 +60,8 @@ def _answers(counts: Counts, source: Ints, guide: Guide) -> tuple[Answers, Order
     cell = place = guide.alphabet.cells_of(own)
     by_number = len(guide.points) and len(guide.alphabet.low)
     if by_number:
-        place = np.arange(own.values)
+        numbers = len(own.low)
+        place = np.append(np.arange(numbers), numbers + cell[numbers:])
     places = int(place.max()) + 1
     keys = own.source * places + place[own.value]
     rows, count = sum_by_key(keys, len(pairs) * places, own.count)
@@ -74,4 +75,6 @@ def _answers(counts: Counts, source: Ints, guide: Guide) -> tuple[Answers, Order
     point = np.searchsorted(guide.points[1:], level, side="right")[value]
     below = np.cumsum(guide.shares) - guide.shares
     ordered = answers.cell < guide.alphabet.ordered
-    return answers, Order(place[value], below[point], guide.shares[point], ordered)
+    keys, tie = np.unique(context * places + place[value], return_inverse=True)
+    lowest = np.searchsorted(keys, np.arange(len(contexts)) * places)[context]
+    return answers, Order(tie, lowest, below[point], guide.shares[point], ordered)

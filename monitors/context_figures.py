@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..estimators.batches import Floats
+from ..estimators.consensus import sums
 from .alphabet import MISSING
 from .config import Config
 from .counts import Counts
@@ -42,9 +43,9 @@ def context_figures(counts: Counts, flagged: Collection[str], config: Config) ->
         own = tally(counts, value.name, half, 2 * len(contexts))
         records = own.sizes.reshape(-1, 2).astype(np.int64)
         has_means = value.kind != "category" and len(own.low)
-        measure, sums, sizes = _means(own) if has_means else _inflated_shares(own)
+        measure, parts, sizes = _means(own) if has_means else _inflated_shares(own)
         with np.errstate(invalid="ignore"):
-            reported, genuine = sums.sum(axis=1) / sizes.sum(axis=1), sums[:, 0] / sizes[:, 0]
+            reported, genuine = parts.sum(axis=1) / sizes.sum(axis=1), parts[:, 0] / sizes[:, 0]
         figures = [pa.array(figure, from_pandas=True) for figure in (reported, genuine)]
         column = pa.repeat(value.name, len(contexts))
         columns = [contexts, column, records.sum(axis=1), records[:, 1], measure, *figures]
@@ -57,9 +58,9 @@ def _means(own: Tally) -> tuple[pa.Array, Floats, Floats]:
     """The measure's name, and [contexts, halves] of its numerator and denominator."""
     rows = own.value < len(own.low)
     half, count, middles = own.source[rows], own.count[rows], (own.low + own.high) / 2
-    sums = np.bincount(half, count * middles[own.value[rows]], own.sources)
-    sizes = np.bincount(half, count, own.sources)
-    return pa.repeat("mean", own.sources // 2), sums.reshape(-1, 2), sizes.reshape(-1, 2)
+    parts = sums(half, count * middles[own.value[rows]], own.sources)
+    sizes = sums(half, count, own.sources)
+    return pa.repeat("mean", own.sources // 2), parts.reshape(-1, 2), sizes.reshape(-1, 2)
 
 
 def _inflated_shares(own: Tally) -> tuple[pa.Array, Floats, Floats]:
@@ -67,11 +68,11 @@ def _inflated_shares(own: Tally) -> tuple[pa.Array, Floats, Floats]:
     sizes = own.sizes.reshape(-1, 2)
     pairs, pair = np.unique(own.source // 2 * own.values + own.value, return_inverse=True)
     context, value = np.divmod(pairs, own.values)
-    sums = np.bincount(2 * pair + own.source % 2, own.count, 2 * len(pairs)).reshape(-1, 2)
-    shares = sums / np.maximum(sizes[context], 1)
+    parts = sums(2 * pair + own.source % 2, own.count, 2 * len(pairs)).reshape(-1, 2)
+    shares = parts / np.maximum(sizes[context], 1)
     rise = (shares[:, 1] - shares[:, 0]) * (sizes[context, 1] > 0)
-    best: Ints = np.lexsort((-sums.sum(axis=1), -rise, context))
+    best: Ints = np.lexsort((-parts.sum(axis=1), -rise, context))
     best = best[np.flatnonzero(np.diff(context, prepend=-1))]
     numbers = pa.array(own.low).cast(pa.string())
     names = pa.concat_arrays([numbers, own.labels, pa.array([MISSING])]).take(value[best])
-    return pc.binary_join_element_wise("share of", names, " "), sums[best], sizes
+    return pc.binary_join_element_wise("share of", names, " "), parts[best], sizes

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,8 @@ MAX_SOURCES = 20_000_000
 MAX_ROWS = 500_000_000
 _MAX_HISTOGRAM_CELLS = 2**31 - 1  # what the offsets of an Arrow list can address
 
+_Item = TypeVar("_Item")
+
 
 def judge(window: Window, segment: str, counts: Counts, config: Config) -> WindowResult:
     """Judge a merged count table. The order of its rows and dictionaries has no effect."""
@@ -38,8 +40,7 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
     _check_limit(window, segment, "histogram cells", cells, _MAX_HISTOGRAM_CELLS)
 
     histograms, listed = _histograms(seen, len(names))
-    is_judged = [view.judged for view in seen]
-    judged, judged_histograms = (list(compress(x, is_judged)) for x in (seen, histograms))
+    judged, judged_histograms = _judged(seen, seen), _judged(seen, histograms)
     records = histograms[0].sum(axis=1)
     trusted = is_in(names, config.trusted)
     scores = _score(
@@ -86,6 +87,11 @@ def _check_limit(window: Window, segment: str, what: str, found: int, limit: int
             f"{where}: {found:,} {what} are more than the limit of {limit:,} for one window and "
             "segment; use a shorter --window, a --segment or fewer --value columns"
         )
+
+
+def _judged(seen: Sequence[View], items: Sequence[_Item]) -> list[_Item]:
+    """Of one item for each view, those of the judged views."""
+    return [item for view, item in zip(seen, items, strict=True) if view.judged]
 
 
 def _histograms(seen: Sequence[View], sources: int) -> tuple[list[Ints], pa.Array]:
@@ -155,12 +161,9 @@ def _ring(
         if view.kind in ("category", "number"):
             others = max(view.tally.count.sum() - total.sum(), 1)
             shift = max(shift, np.abs(own - column.naive).sum() / 2 * total.sum() / others)
-    is_judged = [view.judged for view in seen]
+    too_alike = scores.rings[number - 1].too_alike
     reason = ring_reason(
-        list(compress(seen, is_judged)),
-        list(compress(totals, is_judged)),
-        scores.distributions,
-        scores.rings[number - 1].too_alike,
+        _judged(seen, seen), _judged(seen, totals), scores.distributions, too_alike
     )
     distributions = tuple(tuple(own.tolist()) for own in shares)
     return Ring(number, len(members), int(totals[0].sum()), distributions, float(shift), reason)

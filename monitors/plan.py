@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..estimators.batches import Floats
+from ..estimators.consensus import sums
 from .alphabet import Alphabet, choose_alphabet, most_cells
 from .coded import compact, constant
 from .comparisons import KEYS
@@ -68,7 +69,7 @@ def make_plan(whole: Counts, config: Config) -> Plan:
             continue
         own = tally(whole, value.name, source, len(names))
         alphabet = choose_alphabet(own, value, most_cells(len(names), config))
-        pooled = np.bincount(alphabet.cells_of(own), own.votes, alphabet.size)
+        pooled = sums(alphabet.cells_of(own), own.votes, alphabet.size)
         if len(own.low) > (1 if value.suspect else FEW_NUMBERS):
             points, shares = own.low, own.votes[: len(own.low)]
         else:

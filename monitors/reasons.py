@@ -92,7 +92,7 @@ def _clauses(view: View, counts: Ints, genuine: Floats) -> pa.Array:
     best = surprise.argmax(axis=1)
 
     used, run = np.unique(best, return_inverse=True)
-    endings = [f" {view.phrase(first[i], last[i])}, genuine " for i in used]
+    endings = [f" {view.phrase(first[i], last[i])}, genuine " for i in used.tolist()]
     return pc.binary_join_element_wise(
         f"{printable(view.name, 2 * LABEL_WIDTH)}: ",
         _percents(seen[np.arange(len(best)), best]),

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..estimators.batches import Floats, Mask, capped_votes
-from ..estimators.consensus import Ints
+from ..estimators.consensus import Ints, sums
 from .coded import codes, sum_by_key
 from .counts import Counts, cell_edges
 
@@ -39,7 +39,7 @@ class Tally:
     @cached_property
     def sizes(self) -> Floats:
         """Each source's records."""
-        return np.bincount(self.source, self.count, self.sources).astype(float)
+        return sums(self.source, self.count, self.sources)
 
     @cached_property
     def votes(self) -> Floats:
@@ -49,12 +49,12 @@ class Tally:
     def mass(self, weights: Floats) -> Floats:
         """The mass of each value when each source's records together have its weight."""
         each = weights / np.maximum(self.sizes, 1)
-        return np.bincount(self.value, each[self.source] * self.count, self.values)
+        return sums(self.value, each[self.source] * self.count, self.values)
 
     def histograms(self, cell_of: Ints, cells: int) -> Floats:
         """[sources, cells], given the cell of each value."""
         slots = self.source * cells + cell_of[self.value]
-        return np.bincount(slots, self.count, self.sources * cells).reshape(-1, cells)
+        return sums(slots, self.count, self.sources * cells).reshape(-1, cells)
 
 
 def ranked(column: pa.DictionaryArray) -> tuple[Ints, pa.Array]:
@@ -94,5 +94,5 @@ def tally(counts: Counts, name: str, source: Ints, sources: int) -> Tally:
     low, high = np.clip(cell_edges(numbers, dropped[:-1]), -_LARGEST, _LARGEST)
 
     values = len(numbers) + len(labels) + 1
-    kept, sums = sum_by_key(source * values + value, sources * values, counts["count"].to_numpy())
-    return Tally(source[kept], value[kept], sums, sources, low, high, labels)
+    kept, count = sum_by_key(source * values + value, sources * values, counts["count"].to_numpy())
+    return Tally(source[kept], value[kept], count, sources, low, high, labels)
