@@ -1,5 +1,6 @@
 """The `sourcesieve` command."""
 
+import atexit
 import gc
 import importlib
 import logging
@@ -59,6 +60,8 @@ def sourcesieve() -> None:
 def main() -> None:
     # The matrices are small, so threads in BLAS only fight with the readers'.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # collecting while Beam is imported takes a fifth of that time
+    # Collecting garbage during Beam's import and at exit would take a fifth of a small scan's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(stream=sys.stderr, format="%(message)s", level=logging.ERROR)
     sourcesieve()

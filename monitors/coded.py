@@ -28,7 +28,10 @@ def recode(column: pa.DictionaryArray, change: Callable[[pa.Array], pa.Array]) -
 
 def constant(value: object, kind: pa.DataType, length: int) -> pa.DictionaryArray:
     """A column that holds one value, or null, in every row."""
-    return encode(pa.array([value], kind)).take(np.zeros(length, np.int8))
+    if value is None:
+        return pa.nulls(length, pa.dictionary(pa.int32(), kind))
+    first = pa.array(np.zeros(length, np.int32))
+    return pa.DictionaryArray.from_arrays(first, pa.array([value], kind), safe=False)
 
 
 def compact(column: pa.DictionaryArray) -> pa.DictionaryArray:

@@ -141,5 +141,10 @@ def concatenated(records: pa.LargeBinaryArray) -> pa.Buffer:
     return pc.binary_join(whole, pa.scalar(b"", pa.large_binary()))[0].as_buffer()
 
 
+def literal(text: bytes) -> str:
+    """A regular expression for Arrow that matches just these bytes."""
+    return "".join(rf"\x{byte:02x}" for byte in text)
+
+
 def _newline(header: Header | None) -> bytes:
     return header.newline if header else b"\n"

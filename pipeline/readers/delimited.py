@@ -13,7 +13,7 @@ from pyarrow import csv as arrow_csv
 from ...monitors.config import Config
 from ...monitors.errors import SourcesieveError
 from .batch import Batch
-from .blocks import Block, Header, concatenated, outside_quotes
+from .blocks import Block, Header, concatenated, literal, outside_quotes
 from .names import find, matches
 
 WRONG_WIDTH = "wrong number of fields"
@@ -57,8 +57,8 @@ def parse_csv(block: Block, config: Config) -> Batch:
         pass
 
     records = block.records
-    blank = rf'[\s"{_literal(header.separator.encode())}]*'
-    filler = pc.match_substring_regex(records, rf"^{_BOM}?({blank}|{_literal(header.text)}\s*)$")
+    blank = rf'[\s"{literal(header.separator.encode())}]*'
+    filler = pc.match_substring_regex(records, rf"^{_BOM}?({blank}|{literal(header.text)}\s*)$")
     wanted = ~filler.to_numpy(zero_copy_only=False)
     text = np.frombuffer(block.data, np.uint8)
     separators = outside_quotes(text, np.flatnonzero(text == ord(header.separator)), header)
@@ -95,13 +95,9 @@ def _parse(data: bytes | bytearray | pa.Buffer, header: Header, config: Config) 
 def _may_hold_filler(sources: pa.Array, header: Header, config: Config) -> bool:
     """Whether some row's source is blank, or is the header's name for that column."""
     title = header.names[find(config.source, header.names, "the input")].encode()
-    pattern = rf"^{_BOM}?\s*({_literal(title)})?\s*$"
+    pattern = rf"^{_BOM}?\s*({literal(title)})?\s*$"
     distinct = pc.dictionary_encode(sources).dictionary
     return pc.any(pc.match_substring_regex(distinct, pattern)).as_py()
-
-
-def _literal(text: bytes) -> str:
-    return "".join(rf"\x{byte:02x}" for byte in text)
 
 
 @functools.lru_cache(maxsize=256)  # many small files share one header

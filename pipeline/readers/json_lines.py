@@ -12,6 +12,7 @@ from pyarrow import json as arrow_json
 from ...monitors.config import Config
 from .batch import Batch
 from .blocks import Block, concatenated, count_lines
+from .flat_json import parse_flat
 from .nested import NOT_AN_OBJECT, RECORDS_SEARCHED, Path, batch_of_dicts, find_paths, pluck
 
 _HEAD_BYTES = 1 << 16
@@ -57,11 +58,24 @@ def _parse(data: bytes | bytearray, lines: int, config: Config) -> pa.RecordBatc
     if not isinstance(first[0], dict):
         return None
     paths = find_paths(first, config.fields)
-    amounts = {value.name for value in config.values if value.kind == "number"}
-    types = [
-        _arrow_type(pluck(first, path), name in amounts)
-        for name, path in zip(config.fields, paths, strict=True)
-    ]
+    columns = None
+    if all(len(path) == 1 for path in paths):
+        columns = parse_flat(data, [path[0] for path in paths])
+    if columns is None:
+        amounts = {value.name for value in config.values if value.kind == "number"}
+        types = [
+            _arrow_type(pluck(first, path), name in amounts)
+            for name, path in zip(config.fields, paths, strict=True)
+        ]
+        columns = _parse_typed(data, paths, types)
+    if columns is None or len(columns[0]) != lines:
+        return None
+    return pa.record_batch(columns, list(config.fields))
+
+
+def _parse_typed(
+    data: bytes | bytearray, paths: list[Path], types: list[pa.DataType]
+) -> list[pa.Array] | None:
     schema = pa.schema(_struct(list(zip(paths, types, strict=True))))
     try:
         table = arrow_json.read_json(
@@ -73,9 +87,7 @@ def _parse(data: bytes | bytearray, lines: int, config: Config) -> pa.RecordBatc
         columns = [pc.struct_field(rows, list(path)) for path in paths]
     except pa.ArrowInvalid:
         return None
-    if len(rows) != lines or any(map(_is_inexact, columns)):
-        return None
-    return pa.record_batch(columns, list(config.fields))
+    return None if any(map(_is_inexact, columns)) else columns
 
 
 def _arrow_type(values: list[Any], amounts: bool) -> pa.DataType:
@@ -104,7 +116,8 @@ def _is_inexact(column: pa.Array) -> bool:
 
 
 def _as_binary(column: pa.Array) -> pa.Array:
-    return column if column.type == pa.binary() else column.cast(pa.string()).cast(pa.binary())
+    is_bytes = getattr(column.type, "value_type", column.type) == pa.binary()
+    return (column if is_bytes else column.cast(pa.string())).cast(pa.binary())
 
 
 def _load(line: bytes | bytearray, decoder: json.JSONDecoder) -> Any:
