@@ -9,8 +9,9 @@ from .batches import Mask
 from .excess import Excess
 from .subsets import LOG_SUBSETS_PER_CATEGORY, Search
 
-# -log of the chance that honest batches fail the test, before the slack in the tail bound.
-LOG_RISK = 3.0
+# Slack in the tail bound, inside and outside its square root. With these, simulated honest
+# batches fail the test about once in 500 times.
+LOG_RISK, MARGIN = 3.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Finding:
     excess: float
     is_worst: bool  # whether the search proves that no subset of its family has more
     variance: float  # of an honest batch, on the subset where that is largest
-    relative_noise: float  # sqrt(log of the subsets searched / effective sources)
+    relative_noise: float  # about sqrt(log of the subsets searched / effective sources)
 
     @property
     def tolerance(self) -> float:
@@ -77,8 +78,9 @@ def examine(excess: Excess, search: Search) -> Finding:
     sources = variance**2 / float(weights**2 @ (variances**2 + cumulants / 2))
     categories = max(np.sqrt(p * (1 - p)).sum() ** 2 / (4 * unit), 1)
     log_size = min(LOG_SUBSETS_PER_CATEGORY * categories, search.log_size) + LOG_RISK
+    relative_noise = (np.sqrt(log_size) + MARGIN) / np.sqrt(sources)
     found = max(float(excess.of(subset[:, None])[0]), 0)
-    return Finding(subset, found, search.exhaustive, variance, float(np.sqrt(log_size / sources)))
+    return Finding(subset, found, search.exhaustive, variance, float(relative_noise))
 
 
 def certify(

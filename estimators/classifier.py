@@ -19,7 +19,7 @@ from .subsets import Search, choose_search, worst_of
 Hypothesis = Callable[[NDArray[Any]], ArrayLike]
 
 MAX_INTERVALS = 100
-# Cells of the feature for the filter, and coarser groups for the refinement; each is split by label.
+# Cells of the feature for the filter, and coarser ones for the refinement; each is split by label.
 CELLS, GROUPS = 64, 16
 # The refinement sees the errors of this many hypotheses, so 32 categories at most.
 REFINED_HYPOTHESES = 5

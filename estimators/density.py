@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from .batches import MAX_BAD_FRACTION, Floats
 from .certificate import Certificate
 from .distribution import ORDERED_GROUPS, estimate
-from .filter import FEW_INTERVALS
 from .fitting import DEGREE, check_shape, fit_density
 from .intervals import neighbour_groups
 from .piecewise import Density
@@ -18,6 +17,8 @@ from .subsets import choose_search
 
 # The filter cannot see mass move within a cell; each holds under 1% of it.
 CELLS = 128
+# Intervals searched when the number of pieces is not yet known.
+INTERVALS = 12
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def estimate_density(
     categories = int(cells.max()) + 1
     counts = samples.count(cells, categories)
     # Two such densities cross about t(d + 1) times, so that many intervals give their distance.
-    search = choose_search("fast", categories, (pieces or FEW_INTERVALS) * (degree + 1))
+    search = choose_search("fast", categories, pieces * (degree + 1) if pieces else INTERVALS)
     groups = neighbour_groups(counts.mean(counts.votes), ORDERED_GROUPS)
     result = estimate(counts, search, max_bad_fraction, groups)
 

@@ -11,12 +11,11 @@ from .batches import (
     Batches,
     Floats,
     Indices,
-    Mask,
     as_batches,
     check_bad_fraction,
     weighted_median,
 )
-from .certificate import Certificate, certify, examine
+from .certificate import Certificate, Finding, certify, examine
 from .excess import Excess
 from .subsets import Method, Search, choose_search
 
@@ -25,6 +24,9 @@ from .subsets import Method, Search, choose_search
 FEW_INTERVALS = 4
 # A round clears one direction, and so at least one ring; this bounds the time on hostile input.
 MAX_ROUNDS = 100
+# A round trims until this share of the tolerance is left. The subset was picked for its excess,
+# so trimming that to nothing would cost many honest batches.
+CALM = 0.5
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def run_filter(
         finding = examine(excess, search)
         if finding.passed or not rounds_left:
             break
-        dropped = _outliers(excess, finding.subset, weights * batches.heads, floor)
+        dropped = _outliers(excess, finding, weights * batches.heads, floor)
         if not len(dropped):
             break
         weights[dropped] = 0
@@ -98,13 +100,14 @@ def least_kept(max_bad_fraction: float) -> float:
     return max(1 - 2 * max_bad_fraction, (1 - max_bad_fraction) / 2)
 
 
-def _outliers(excess: Excess, subset: Mask, heads: Floats, floor: float) -> Indices:
+def _outliers(excess: Excess, finding: Finding, heads: Floats, floor: float) -> Indices:
     """The fewest batches, furthest from the median first, without which the subset is calm.
 
     At least `floor` of the head count stays. Batches equally far go or stay together, so that the
     order of the rows does not matter.
     """
-    batches, rows = excess.batches, np.flatnonzero(excess.weights)
+    batches, subset = excess.batches, finding.subset
+    rows = np.flatnonzero(excess.weights)
     shares = (batches.shares @ subset.astype(float))[rows]
     weights, noise = excess.weights[rows], batches.noise[rows]
     own = 0.0 if excess.spread is None else max(float(subset @ excess.spread @ subset), 0)
@@ -122,7 +125,7 @@ def _outliers(excess: Excess, subset: Mask, heads: Floats, floor: float) -> Indi
     can_stop = np.cumsum(heads[rows][order]) >= floor - 1e-9
     can_stop[:-1] &= np.diff(distances[order]) > 0
     can_stop[-1] = True
-    calm = np.flatnonzero(can_stop & (left <= 0))
+    calm = np.flatnonzero(can_stop & (left <= CALM * finding.tolerance))
     last = calm[-1] if len(calm) else can_stop.argmax()
     return rows[order[last + 1 :]]
 

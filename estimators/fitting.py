@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from .batches import Floats, Indices, check_whole
 from .piecewise import Density
 
-DEGREE = 2
+# Had the least L1 error over smooth, peaked and heavy-tailed densities; lower needs more pieces.
+DEGREE = 5
 MAX_DEGREE = 8  # beyond this, powers of t are too alike for a stable fit
 MAX_PIECES = 64
 # Equal-mass places where a piece may end. The work grows with the cube of this.
@@ -18,8 +19,8 @@ CELLS_PER_BREAKPOINT = 4
 WIDE_CELLS = 4
 # A single value with this share of the mass is kept as a point mass.
 ATOM_MASS = 0.01
-# Log-likelihood that each parameter must earn: Akaike's 1, raised as breakpoints are searched.
-PENALTY = 1.25
+# Log-likelihood that each parameter must earn: twice Akaike's, as breakpoints are searched for.
+PENALTY = 2.0
 # A value this many times larger than the outer 0.1% quantiles is a code or an error, not a tail.
 WILD = 1000
 
@@ -61,12 +62,11 @@ def fit_density(
         edges[used.start : used.stop + 1], (mass * ~is_atom)[used], records, pieces
     )
     first, last = np.triu_indices(len(stops), 1)
-    shapes, likelihoods = _fit_spans(cells, masses, stops[first], stops[last], degree)
+    price = 0 if pieces else PENALTY / records
+    shapes, scores = _fit_spans(cells, masses, stops[first], stops[last], degree, price)
     gains = np.full((len(stops), len(stops)), -np.inf)
-    gains[first, last] = likelihoods
-    path = _best_path(
-        gains, pieces or MAX_PIECES, 0 if pieces else PENALTY * (degree + 2) / records
-    )
+    gains[first, last] = scores
+    path = _best_path(gains, pieces or MAX_PIECES)
 
     spans = np.zeros(gains.shape, dtype=int)
     spans[first, last] = np.arange(len(first))
@@ -131,9 +131,12 @@ def _coarsen(
 
 
 def _fit_spans(
-    edges: Floats, mass: Floats, first: Indices, last: Indices, degree: int
+    edges: Floats, mass: Floats, first: Indices, last: Indices, degree: int, price: float
 ) -> tuple[Floats, Floats]:
-    """For each span of cells, the polynomial with its moments, and that one's log-likelihood."""
+    """For each span of cells, the polynomial with its moments, and its penalised log-likelihood.
+
+    Each parameter costs `price`, and a span whose polynomial does not earn that stays flat.
+    """
     lengths = last - first
     starts = np.cumsum(lengths) - lengths
     cell = np.arange(lengths.sum()) + np.repeat(first - starts, lengths)
@@ -159,7 +162,10 @@ def _fit_spans(
 
     heights = (np.repeat(shapes.T, lengths, axis=1) * powers).sum(axis=0)
     fit = np.add.reduceat(cell_mass * np.log(np.maximum(heights, 1e-9)), starts)
-    return shapes, fit + moments[0] * (np.log(masses) - np.log(widths))
+    curvature = fit + moments[0] * np.log(2) - degree * price
+    shapes[curvature <= 0] = np.eye(degree + 1)[0] / 2
+    flat = moments[0] * (np.log(masses) - np.log(widths)) - 2 * price  # a mass and a breakpoint
+    return shapes, flat + np.maximum(curvature, 0)
 
 
 def _lift(shapes: Floats, minima: Floats) -> Floats:
@@ -175,14 +181,14 @@ def _minimum(shape: Floats) -> float:
     return float(polynomial.polyval(np.append(np.clip(turns, -1, 1), [-1, 1]), shape).min())
 
 
-def _best_path(gains: Floats, most: int, penalty: float) -> Indices:
-    """The stops from first to last, in at most `most` steps, with most gain less penalties."""
+def _best_path(gains: Floats, most: int) -> Indices:
+    """The stops from first to last, in at most `most` steps, with the largest total gain."""
     totals, origins = [gains[0]], []
     for _ in range(min(most, len(gains) - 1) - 1):
         options = totals[-1][:, None] + gains
         origins.append(options.argmax(axis=0))
         totals.append(options.max(axis=0))
-    scores = np.array(totals)[:, -1] - (penalty + 1e-12) * np.arange(len(totals))
+    scores = np.array(totals)[:, -1] - 1e-12 * np.arange(len(totals))  # ties go to fewer
     path = [len(gains) - 1]
     for origin in reversed(origins[: scores.argmax()]):
         path.append(origin[path[-1]])

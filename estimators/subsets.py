@@ -22,6 +22,8 @@ ASCENT_STEPS = 25
 # Over 2^k subsets, noise peaks as it would over exp(0.58 k) independent ones: the square of
 # the Sherrington-Kirkpatrick ground-state energy, 0.763.
 LOG_SUBSETS_PER_CATEGORY = 0.58
+# The same discount for sets that overlap, on the log of any family's size.
+OVERLAP = LOG_SUBSETS_PER_CATEGORY / np.log(2)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def choose_search(method: str, categories: int, intervals: int | None = None) ->
         )
     if method == "fast" and intervals and 2 * intervals < categories:
         ends = 2 * intervals
-        log_size = LOG_SUBSETS_PER_CATEGORY * ends * (1 + np.log(categories / ends))
+        log_size = OVERLAP * ends * (1 + np.log(categories / ends))
         return Search(partial(few_intervals, intervals=intervals), log_size)
     return Search(finders[method], exhaustive=method == "exact" or categories <= 2)
 
