@@ -16,6 +16,7 @@ from .batches import Floats
 Ints = NDArray[np.int64]
 
 MAX_BATCH_VOTES = 20  # honest sources differ, so more records from one say little more
+FEW_RECORDS = 5  # below this, a batch is thinned evenly, or luck could double what it is worth
 STRENGTH_RANGE = (0.1, 20)  # votes that a consensus may borrow from all contexts
 
 
@@ -134,12 +135,24 @@ class Consensus:
     def usable(self) -> Floats:
         """The share of each batch's records that count as independent evidence.
 
-        They all share the error of one consensus, which rests on few votes if there are few
-        others. A single other source is no witness: nobody can tell which of two is wrong.
+        They all share the error of one consensus: the noise of few votes, and the bias of
+        borrowed ones. A single other source is no witness, as nobody can tell who of two is wrong.
         """
         squares = np.maximum(self.answers.on_context(self.votes**2) - self.votes**2, 0)
-        known = self.strength + np.maximum(self.others - squares / (self.others + 1e-12), 0)
+        witnesses = np.maximum(self.others - squares / (self.others + 1e-12), 0)
+        p, borrowed = self.answers.pooled, self.strength
+        chi_square = max(float(1 / (p @ p)) - 1, 1) / (borrowed + 1)  # of a context from the pool
+        known = (witnesses + borrowed) ** 2 / (witnesses + borrowed**2 * chi_square)
         return (known + 1) / (known + self.answers.sizes)
+
+    def usable_counts(self, rng: np.random.Generator) -> Ints:
+        """For each row, a draw of its usable records."""
+        answers = self.answers
+        share = self.usable[answers.batch]
+        expected = np.cumsum(answers.count * share)
+        evenly = np.diff(np.floor(expected + rng.random()), prepend=0).astype(np.int64)
+        few = (self.usable * answers.sizes < FEW_RECORDS)[answers.batch]
+        return np.where(few, np.minimum(evenly, answers.count), rng.binomial(answers.count, share))
 
     def distributions(self, rows: slice) -> Floats:
         """[batches, cells], the consensus for the whole batches that some rows make up."""

@@ -40,7 +40,7 @@ def _compare(counts: Counts, guide: Guide, config: Config) -> Iterator[Counts]:
     consensus = find_consensus(answers, order, *listed)
 
     rng = np.random.default_rng(0)
-    usable = rng.binomial(answers.count, consensus.usable[answers.batch])
+    usable = consensus.usable_counts(rng)
     seen = table(answers.source, answers.cell, usable, guide.alphabet.size)
     expected = consensus.expected(sums(answers.batch, usable))
     yield Comparison.ADJUSTED.table(name, names, adjust(seen, expected, guide.pooled, rng))
