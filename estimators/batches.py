@@ -18,6 +18,8 @@ MAX_BAD_FRACTION = 0.49
 # Records from which a batch counts as one whole source. Lower, and a swarm of tiny accounts
 # is a majority sooner (now at 225 to 1); higher, and giants are, among small honest batches.
 WHOLE_SOURCE = 15
+# Above any real count, and exact as a float.
+MAX_COUNT = 10**15
 # Cells handled at a time: 8 MB, which stays in cache and bounds temporary arrays.
 BLOCK_CELLS = 2**20
 # Sparse arithmetic pays only when it skips all but one cell in this many.
@@ -84,10 +86,14 @@ def as_batches(counts: Any) -> Batches:
             "category"
         )
     values = shares if isinstance(shares, np.ndarray) else shares.data
-    sizes = shares @ np.ones(shares.shape[1])
-    if not np.isfinite(sizes).all():
-        row = np.isfinite(sizes).argmin()
-        raise ValueError(f"row {row} of counts is not finite; use 0 where there are no records")
+    with np.errstate(all="ignore"):
+        sizes = shares @ np.ones(shares.shape[1])
+    if not (np.abs(sizes) <= MAX_COUNT).all():
+        row = (np.abs(sizes) <= MAX_COUNT).argmin()
+        raise ValueError(
+            f"row {row} of counts adds up to {sizes[row]:g}; counts must be finite and at most "
+            f"{MAX_COUNT:.0e} in a row, with 0 where there are no records"
+        )
     if values.min(initial=0) < 0:
         row = (shares < 0).sum(axis=1).argmax()
         raise ValueError(f"row {row} of counts has a negative count; counts start at 0")
@@ -144,12 +150,15 @@ def check_whole(name: str, value: int, least: int, most: int) -> None:
 
 
 def _as_floats(counts: Any) -> Any:
+    """A copy as floats, dense or sparse, whichever is faster."""
     if sparse.issparse(counts):
         matrix = sparse.csr_array(counts, dtype=float, copy=True)
         matrix.sum_duplicates()
         is_full = np.prod(matrix.shape, dtype=float) <= SPARSE_SAVING * matrix.nnz
         return matrix.toarray() if is_full else matrix
     try:
-        return np.array(counts, dtype=float, order="C")
+        table = np.array(counts, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"counts must be a rectangular table of numbers: {error}") from None
+    is_full = table.ndim != 2 or table.size <= SPARSE_SAVING * np.count_nonzero(table)
+    return table if is_full else sparse.csr_array(table)

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from math import ceil, hypot, log, pi, sqrt
 from statistics import NormalDist
 
-from .batches import MAX_BAD_FRACTION, WHOLE_SOURCE, check_bad_fraction, check_whole
+from .batches import MAX_BAD_FRACTION, MAX_COUNT, WHOLE_SOURCE, check_bad_fraction, check_whole
 
-# Above any real count, and exact as a float.
-MAX_COUNT = 10**15
 MIN_ACCURACY = 1e-6
 # With fewer sources, a variance across them says too little for the filter to act on.
 MIN_SOURCES = 20

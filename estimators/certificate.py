@@ -94,7 +94,8 @@ def certify(
     many of the removed sources were honest.
     """
     ceiling = finding.excess if finding.is_worst else max(excess.ceiling(), finding.excess)
-    v, bound = finding.variance, 0.0
+    # The true distribution may be less skewed than the estimate, so allow for a fair coin.
+    v, bound = max(finding.variance, excess.noise / 4), 0.0
     # With unequal sizes, the bad sources may be the ones with most votes per head.
     batches, kept = excess.batches, excess.weights > 0
     heads_per_vote = batches.heads[kept] / batches.votes[kept]
@@ -109,7 +110,7 @@ def certify(
         honest = v * shrink * max(1 - finding.relative_noise, 0) ** 2
         pull = np.sqrt(bad / (1 - bad) * (ceiling + v - (1 - bad) * honest))
         bound = max(bound, pull + shift * np.sqrt(v))
-    sampling = np.sqrt(2 * v / (1 - max_bad_fraction)) * finding.relative_noise
+    sampling = np.sqrt(2 * finding.variance / (1 - max_bad_fraction)) * finding.relative_noise
     error_bound = float(min(bound + sampling, 1)) if finding.passed else 1.0
     return Certificate(
         finding.passed, finding.excess, finding.tolerance, ceiling, removed, error_bound

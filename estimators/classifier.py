@@ -87,9 +87,9 @@ def fit_interval_classifier(
     values, ranks = np.unique(samples.values[weights > 0], return_inverse=True)
     gains = np.bincount(ranks, np.where(positive, weights, -weights)[weights > 0])
     chosen = best_union(gains, intervals)
-    between = np.maximum(values[:-1] / 2 + values[1:] / 2, np.nextafter(values[:-1], np.inf))
-    cuts = np.concatenate([[-np.inf], between, [np.inf]])
-    ends = cuts[np.diff(chosen, prepend=False, append=False)].reshape(-1, 2)
+    values = np.concatenate([[-np.inf], values, [np.inf]])
+    changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    ends = np.reshape([_cut(values[i], values[i + 1]) for i in changes], (-1, 2))
     loss = max(float(weights @ positive - gains @ chosen), 0)
     return IntervalClassifier(ends, loss, result.weights, result.certificate)
 
@@ -131,6 +131,15 @@ def select_hypothesis(
     losses = np.einsum("c,ch->h", result.distribution, error_sets)
     best = int(losses.argmin())
     return Selection(best, hypotheses[best], losses, result.weights, result.certificate)
+
+
+def _cut(low: float, high: float) -> float:
+    """The midpoint, in the fewest digits that still put it above `low` and at most at `high`."""
+    middle = low / 2 + high / 2
+    if np.isinf(middle):
+        return middle
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
+    return next((cut for cut in rounded if low < cut <= high), high)
 
 
 def _checked_labels(labels: Iterable[ArrayLike], features: Samples) -> Mask:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .batches import Batches, Floats
+from .batches import Batches, Floats, Indices
 
 # Accelerated cycles of three EM steps, and the change in log-likelihood that ends them.
 MAX_CYCLES = 12
@@ -17,6 +17,8 @@ TIGHTNESS_EVIDENCE = 5.0
 # A ring's prior offset is at least this many standard deviations of one batch: about where
 # a ring starts to show.
 FAINTEST = 1.5
+# Size classes are half-octaves, and each borrows this many sources' worth of the overall shares.
+SIZE_CLASSES, BORROWED = 100, 0.5
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Mixture:
     """Part j holds a share of the sources, whose batches scatter around its own distribution."""
 
     shares: Floats  # [parts]
+    shares_by_size: Floats  # [parts, size classes], as a ring's batches may differ in size too
     distributions: Floats  # [parts, k]
     dispersions: Floats  # [parts] variance over the multinomial's; below 1 for forged batches
 
@@ -54,6 +57,10 @@ class Model:
         return self.batches.heads / self.batches.heads.max()
 
     @cached_property
+    def size_classes(self) -> Indices:
+        return np.minimum(-2 * np.log2(self.batches.noise), SIZE_CLASSES - 1).astype(np.intp)
+
+    @cached_property
     def parameters(self) -> float:
         """The free parameters of one part: the categories with enough records to be estimated."""
         return max(float(self.centre * (1 - self.centre) @ self._sharp_metric), 1e-9)
@@ -75,7 +82,7 @@ class Model:
     def scores(self, mixture: Mixture) -> Floats:
         """Log of share times likelihood [parts, m]."""
         q, dispersions = mixture.distributions, mixture.dispersions[:, None]
-        scores = self.log_ratios(q) + np.log(mixture.shares)[:, None]
+        scores = self.log_ratios(q) + np.log(mixture.shares_by_size).take(self.size_classes, 1)
         if dispersions.min() < 1:
             scores -= (1 / dispersions - 1) / 2 * self.distances(q)
             scores -= self.freedom(q)[:, None] / 2 * np.log(dispersions)
@@ -120,13 +127,22 @@ class Model:
         distributions = np.maximum(mean + offsets - portions @ offsets, 0)
         distributions /= distributions.sum(axis=1, keepdims=True)
         dispersions = self._dispersions(memberships, members, distributions)
-        mixture = Mixture(members / members.sum(), distributions, dispersions)
+        shares = members / members.sum()
+        mixture = Mixture(shares, self._by_size(memberships, shares), distributions, dispersions)
 
         uncertainty = np.linalg.inv(precision + votes @ memberships.T)
-        echoes = uncertainty @ (votes - np.outer(portions, self.batches.votes)) * self._lengths
+        echoes = uncertainty @ (votes - np.outer(portions, self.batches.votes))
+        lengths = self._distances(distributions, self._sharp_metric, self._sharp_norms)
+        echoes *= (memberships * lengths).sum(axis=0)
         scores = self.scores(mixture)
         likelihood = float(normalise(scores)[1] @ self.heads)
         return Fit(mixture, normalise(scores - echoes)[0], echoes, likelihood)
+
+    def _by_size(self, memberships: Floats, shares: Floats) -> Floats:
+        parts = memberships * self.heads
+        table = np.array([np.bincount(self.size_classes, part, SIZE_CLASSES) for part in parts])
+        table += BORROWED * shares[:, None]
+        return table / table.sum(axis=0)
 
     def _dispersions(self, memberships: Floats, members: Floats, distributions: Floats) -> Floats:
         freedom = self.freedom(distributions)
@@ -155,9 +171,8 @@ class Model:
         return self.batches.squared_norms(self._soft_metric)
 
     @cached_property
-    def _lengths(self) -> Floats:
-        norms = self.batches.squared_norms(self._sharp_metric)
-        return self._distances(self.centre[None], self._sharp_metric, norms)[0]
+    def _sharp_norms(self) -> Floats:
+        return self.batches.squared_norms(self._sharp_metric)
 
     @cached_property
     def _tightest(self) -> float:

@@ -129,17 +129,20 @@ def _confidence(model: Model, fit: Fit, pair: list[int], least_honest: float) ->
     shares, (honest, ring) = fit.mixture.shares[pair], fit.mixture.distributions[pair]
     fitted = shares[1] / shares.sum()
     steps = np.arange(-6, 24)
-    odds = fitted / (1 - fitted) * np.exp(0.25 * steps)
+    factors = np.exp(0.25 * steps)
+    odds = fitted / (1 - fitted) * factors
     g = odds / (1 + odds)
     # Where each split puts the two parts, from their joint mean, in units of ring - honest.
     places = np.sqrt(fitted * (1 - fitted)) * np.array([-np.sqrt(odds), 1 / np.sqrt(odds)])
 
+    by_size = fit.mixture.shares_by_size[pair]
+    odds_by_size = np.outer(factors, by_size[1] / by_size[0])
     sides = []
-    for place, share in zip(places, (1 - g, g), strict=True):
+    for place, against in zip(places, (odds_by_size, 1 / odds_by_size), strict=True):
         q = np.maximum(honest + np.outer(fitted + place, ring - honest), 0)
         echoes = np.outer(place, fit.echoes[pair[1]] - fit.echoes[pair[0]])
         ratios = model.log_ratios(q / q.sum(axis=1, keepdims=True))
-        sides.append(ratios - echoes + np.log(share)[:, None])
+        sides.append(ratios - echoes - np.log1p(against).take(model.size_classes, 1))
     scores = np.logaddexp(*sides)
     inside = np.minimum(fit.memberships[pair].sum(axis=0), 1)
     ratios = np.exp(np.clip(scores - scores[steps == 0], -50, 50))
