@@ -94,7 +94,11 @@ class Consensus:
 
     @cached_property
     def votes(self) -> Floats:
-        return self.answers.votes * self.weights[self.answers.batch_source]
+        """Weights only rank the sources on a context, so its best has at least a full say."""
+        context, weights = self.answers.batch_context, self.weights[self.answers.batch_source]
+        best = np.zeros(context.max() + 1)
+        np.maximum.at(best, context, np.minimum(weights, 1))
+        return self.answers.votes * weights / best[context]
 
     @cached_property
     def others(self) -> Floats:

@@ -10,7 +10,7 @@ from .consensus import MAX_BATCH_VOTES, Answers, Consensus, Ints, sums, table
 
 ROUNDS = 4  # of reweighting; on public crowd labels, more change nothing
 WEIGHT_RANGE = (0.01, 2.0)  # never 0, so that a context held by odd sources still has a consensus
-MATCH_VARIANCE = 0.1  # of one record's support; it says how many records prove a source's skill
+SKILL_PRIOR = 0.2  # support that every source is credited with: about one well-matched record
 OUTLYING = 3  # a source this many times further from its consensus than is usual has half a say
 NEGLIGIBLE_MIX = 2  # a chi-square of a source's contexts up to this is no more than chance gives
 # An answer's support, as a share of the commonest answer's, at which agreement drops by a cell.
@@ -135,7 +135,7 @@ def _skill(consensus: Consensus, records: Floats, seen: Floats, expected: Floats
     chances = np.maximum(sizes - sums(answers.batch_source, records**2) / sizes, 1e-9)
     votes = np.minimum(chances, MAX_BATCH_VOTES)
     typical = max(votes @ (gain / chances) / max(votes.sum(), 1), 0)
-    return np.maximum(gain * typical + MATCH_VARIANCE, 0) / (chances * typical**2 + MATCH_VARIANCE)
+    return np.maximum(gain + SKILL_PRIOR, 0) / (chances * typical + SKILL_PRIOR)
 
 
 def _conformity(seen: Floats, expected: Floats) -> Floats:

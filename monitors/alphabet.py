@@ -30,9 +30,11 @@ RARE_SOURCES = 0.02  # a pooled label is rare if one source, or under this share
 class Alphabet:
     """Cells for ranges of numbers, then for labels, then for what is left."""
 
+    cuts: Floats
+    """Where each range but the first begins."""
     low: Floats
     high: Floats
-    """The least and greatest number that was seen in each range."""
+    """The least and greatest number that was counted in each range."""
     labels: tuple[str, ...]
     common: pa.Array
     """The labels in `OTHER`. Any further label is in `RARE`."""
@@ -66,7 +68,7 @@ class Alphabet:
         pooled = np.where(common, rest.get(OTHER, 0), rest.get(RARE, 0))
         return np.concatenate(
             [
-                np.searchsorted(self.low[1:], tally.low, side="right"),
+                np.searchsorted(self.cuts, tally.low, side="right"),
                 np.where(own < 0, pooled, len(self.low) + own),
                 [rest.get(MISSING, 0)],
             ]
@@ -119,9 +121,11 @@ def choose_alphabet(tally: Tally, value: Value, most: int) -> Alphabet:
     holders = np.bincount(tally.value, minlength=tally.values)[numbers:-1]
     common = pooled & (holders > max(1, RARE_SOURCES * tally.sources))
     occurs = {OTHER: common.any(), RARE: (pooled & ~common).any(), MISSING: tally.votes[-1] > 0}
+    counted = np.where(tally.low < 0, tally.high, tally.low)  # rounding goes towards zero
     return Alphabet(
-        low=tally.low[starts],
-        high=np.maximum.reduceat(tally.high, starts),
+        cuts=tally.low[starts[1:]],
+        low=counted[starts],
+        high=np.maximum.reduceat(counted, starts),
         labels=tuple(tally.labels.take(own).to_pylist()),
         common=tally.labels.filter(common),
         rest=tuple(name for name in occurs if occurs[name]),

@@ -68,7 +68,7 @@ def compare_shard(
     if name == CONTEXTS:
         return [t for guide in plan.guides for t in compare_in_context(counts, guide, config)], {}
     histograms, holdings = compare_values(counts, name, number, plan)
-    return [histograms], {(name, target): held for target, held in holdings.items()}
+    return histograms, {(name, target): held for target, held in holdings.items()}
 
 
 def _cut(counts: Counts, key: str, name: str, shards: int) -> Iterator[tuple[Shard, Counts]]:

@@ -19,6 +19,7 @@ class Comparison(Enum):
     AGREEMENT = "agreement"
     EXPECTED_AGREEMENT = "expected agreement"
     RANK = "rank"
+    POPULAR = "popular"
     REPEATS = "repeats"
     LOCKSTEP = "lockstep"
     LOG_EVIDENCE = "log evidence"
@@ -27,15 +28,18 @@ class Comparison(Enum):
         """The column that holds this comparison of a value column. No header can be named so."""
         return f"\0{self.value}\0{name}"
 
-    def table(self, name: str, sources: pa.Array, histograms: np.ndarray) -> Counts:
-        """[sources, cells] counts as a count table, in which a cell is a `number`."""
+    def table(
+        self, name: str, sources: pa.Array, histograms: np.ndarray, labels: pa.Array | None = None
+    ) -> Counts:
+        """[sources, cells] counts as a count table. A cell without a label is a `number`."""
         source, cell = (index.astype(np.int32) for index in np.nonzero(histograms))
-        cells = np.arange(histograms.shape[1], dtype=float)
+        cells = histograms.shape[1]
+        numbers = pa.nulls(cells, pa.float64()) if labels else np.arange(cells, dtype=float)
         columns = {
             "column": constant(self.column(name), pa.string(), len(cell)),
             "source": pa.DictionaryArray.from_arrays(source, sources),
-            "label": constant(None, pa.string(), len(cell)),
-            "number": encode(cells).take(cell),
+            "label": encode(labels or pa.nulls(cells, pa.string())).take(cell),
+            "number": encode(numbers).take(cell),
             "dropped": constant(None, pa.int8(), len(cell)),
             "count": histograms[source, cell].astype(np.int64),
         }

@@ -14,9 +14,12 @@ from .coded import compact, encode
 from .comparisons import UNITS, Comparison, groups, shards_of, text_hashes
 from .counts import Counts
 from .plan import Plan
-from .tally import Ints, ranked, tally
+from .tally import Ints, Tally, ranked, tally
 
 COMMON = 0.5  # a value that over this share of the sources hold is not rare
+POPULAR = 0.1  # with this share of the sources, and of at least 100, a value may have its own cell
+POPULAR_VALUES = 24  # from one shard
+UNPOPULAR = "(less common)"
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,16 @@ class Holdings:
 
 def compare_values(
     counts: Counts, name: str, shard: int, plan: Plan
-) -> tuple[Counts, dict[int, Holdings]]:
-    """From all records of some values: their repeats, and holdings for each shard of sources."""
+) -> tuple[list[Counts], dict[int, Holdings]]:
+    """From all records of some values: histograms for the judge, and holdings by source shard."""
     source, names = ranked(counts["source"])
     own = tally(counts, name, source, len(names))
     repeated = np.bincount(own.source, repeats(own.source, own.value, own.count))
     histograms = np.column_stack([own.sizes - repeated, repeated])
     rare = np.bincount(own.value)[own.value] <= COMMON * plan.sources
     holdings = _deal(names, own.source[rare], own.value[rare], shard, plan)
-    return Comparison.REPEATS.table(name, names, histograms), dict(holdings)
+    tables = [Comparison.REPEATS.table(name, names, histograms), _popular(own, names, name, plan)]
+    return tables, dict(holdings)
 
 
 def compare_holders(parts: Iterable[Holdings], name: str) -> list[Counts]:
@@ -69,6 +73,20 @@ def compare_holders(parts: Iterable[Holdings], name: str) -> list[Counts]:
         Comparison.LOCKSTEP.table(name, names, histograms),
         Comparison.LOG_EVIDENCE.table(name, names, units[:, None]),
     ]
+
+
+def _popular(own: Tally, names: pa.Array, name: str, plan: Plan) -> Counts:
+    """The values with most holders as categories.
+
+    A large ring makes its own values popular, and then sharing them is no surprise.
+    """
+    holders = np.bincount(own.value)
+    top = np.argsort(-holders, kind="stable")[:POPULAR_VALUES]
+    top = top[holders[top] >= POPULAR * max(plan.sources, 100)]
+    cell_of = np.zeros(own.values, np.int64)
+    cell_of[top] = np.arange(len(top)) + 1
+    labels = pa.concat_arrays([pa.array([UNPOPULAR]), own.labels.take(top)])
+    return Comparison.POPULAR.table(name, names, own.histograms(cell_of, len(labels)), labels)
 
 
 def _deal(

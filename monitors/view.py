@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..estimators.batches import Floats
-from .alphabet import MISSING, Alphabet, harm_of
-from .config import Value
+from .alphabet import MISSING, choose_alphabet, harm_of, most_cells
+from .config import Config, Value
 from .tally import Ints, Tally
 from .text import printable
 
@@ -39,7 +39,10 @@ class View:
         return np.bincount(self.cell_of, mass, len(self.cells)) / (mass.sum() or 1)
 
 
-def plain_view(own: Tally, value: Value, alphabet: Alphabet) -> View:
+def plain_view(own: Tally, value: Value, config: Config) -> View:
+    """A column's own values."""
+    alphabet = choose_alphabet(own, value, most_cells(own.sources, config))
+
     def phrase(first: int, last: int) -> str:
         return "are " + printable(alphabet.span(first, last), LABEL_WIDTH)
 

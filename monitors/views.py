@@ -9,7 +9,7 @@ import pyarrow as pa
 from ..estimators.batches import Floats
 from ..estimators.context import RANK_EDGES, adjust
 from ..estimators.lockstep import without_coincidences
-from .alphabet import choose_alphabet, harm_of, most_cells
+from .alphabet import harm_of
 from .comparisons import UNITS, Comparison
 from .config import Config, Value
 from .counts import Counts
@@ -26,9 +26,9 @@ AGREEMENT = {
 REPEATS = {"ordinary": "", "repeated": "repeat a value that the source sent before"}
 LOCKSTEP = {
     "no partner": "",
-    "1 partner": "of its values recur at a source that shares far more with it than chance allows",
-    "2 or 3 partners": "of its values recur at 2 or more sources that keep sharing its values",
-    "4 or more partners": "of its values recur at 4 or more sources that keep sharing its values",
+    "1 partner": "of its values are shared with a source that overlaps with it beyond chance",
+    "2 or 3 partners": "of its values are shared with 2 or more sources that overlap with it",
+    "4 or more partners": "of its values are shared with 4 or more sources that overlap with it",
 }
 
 
@@ -39,11 +39,11 @@ def views(counts: Counts, source: Ints, sources: int, config: Config) -> list[Vi
     present = ranked(counts["column"])[1].to_pylist()
     for value in config.values:
         own = tally(counts, value.name, source, sources)
-        view = plain_view(own, value, choose_alphabet(own, value, most_cells(sources, config)))
+        view = plain_view(own, value, config)
         names = {comparison: comparison.column(value.name) for comparison in Comparison}
         found = {c: tally(counts, names[c], source, sources) for c in names if names[c] in present}
         compared += _context_views(view, found, value, str(config.context))
-        compared += _id_views(view.name, found, config.fdr)
+        compared += _id_views(value, found, config)
         if Comparison.ADJUSTED in found:
             note = view.note or f"judged against other sources on the same {config.context}"
             view = replace(view, judged=False, note=note)
@@ -79,13 +79,17 @@ def _context_views(
         yield View(name, "context", cells, seen, _cell_numbers(seen), len(cells), harm, phrase)
 
 
-def _id_views(name: str, found: dict[Comparison, Tally], fdr: float) -> Iterator[View]:
+def _id_views(value: Value, found: dict[Comparison, Tally], config: Config) -> Iterator[View]:
+    name = value.name
+    if (seen := found.get(Comparison.POPULAR)) and len(seen.labels) > 1:
+        view = plain_view(seen, value, config)
+        yield replace(view, name=f"{name}, popular values", kind="lockstep")
     if seen := found.get(Comparison.REPEATS):
         yield _graded(f"{name} repeats", "lockstep", _counts(seen, len(REPEATS)), REPEATS)
     if seen := found.get(Comparison.LOCKSTEP):
         logs = found.get(Comparison.LOG_EVIDENCE)
         evidence = np.exp(logs.sizes / UNITS) if logs else np.ones(seen.sources)
-        counts = without_coincidences(_counts(seen, len(LOCKSTEP)), evidence, fdr)
+        counts = without_coincidences(_counts(seen, len(LOCKSTEP)), evidence, config.fdr)
         yield _graded(f"{name} lockstep", "lockstep", counts, LOCKSTEP)
 
 

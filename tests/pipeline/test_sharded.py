@@ -67,4 +67,4 @@ def test_contexts_and_ids_are_spread_over_shards_and_never_reach_the_judge():
     assert max(map(len, shards.values())) < len(whole) / 3
     compared = compare_sources(whole, CONFIG)
     assert "context" not in compared.column_names
-    assert set(compared["label"].to_pylist()) == {plan.PRESENT, None}
+    assert len(set(compared["label"].to_pylist())) < 80 < len(whole["label"].dictionary) / 10
