@@ -8,10 +8,12 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from ..monitors.config import Config
+from ..monitors.errors import ConfigError
 from ..monitors.ledger import Ledger, check_ledger
 from ..monitors.results import WindowResult
 from ..monitors.store import Store, digest, load_json, save_json
 from ..monitors.windows import Window
+from .cluster.launch import check_launch, run_job, sees_local_files
 from .options import is_local
 from .readers.batch import Batch
 from .readers.files import WHOLE, Piece, plan, read_pieces
@@ -21,24 +23,39 @@ from .transforms import CountRecords, JudgeCounts, WriteResults
 
 progress = logging.getLogger("sourcesieve.progress")
 
-_TASK_BYTES = 256 << 20  # on a cluster; one machine reads everything as one task, with threads
+_TASK_BYTES = 64 << 20  # on a cluster; one machine reads everything as one task, with threads
 
 
 @dataclass(frozen=True)
 class Scan:
     """What one run read, and the windows that it stored."""
 
+    files: Sequence[InputFile]
     ledger: Ledger
     windows: list[Window]
+
+
+def check_scan(files: Sequence[InputFile], options: PipelineOptions, out: str | None) -> None:
+    """Refuse a scan whose workers could not reach its input or its results."""
+    if is_local(options):
+        return
+    check_launch(options, out)
+    local = next((file for file in files if file.files.type_name == "local"), None)
+    if local and not sees_local_files(options, out):
+        raise ConfigError(f"the workers cannot read {local.name}; copy it to gs:// or s3:// first")
 
 
 def scan(files: Sequence[InputFile], store: Store, options: PipelineOptions) -> Scan:
     """Judge the files by the store's config, which must be settled."""
     name = _run_name(files)
-    pipeline = beam.Pipeline(options=options)
-    build_scan(pipeline, files, store, name)
-    pipeline.run().wait_until_finish()
-    return Scan(store.ledger(name), load_json(store.folder, f"scans/{name}.json", list[Window]))
+    if is_local(options):
+        pipeline = beam.Pipeline(options=options)
+        build_scan(pipeline, files, store, name)
+        pipeline.run().wait_until_finish()
+    else:
+        run_job(lambda pipeline: build_scan(pipeline, files, store, name), options)
+    windows = load_json(store.folder, f"scans/{name}.json", list[Window])
+    return Scan(files, store.ledger(name), windows)
 
 
 def build_scan(
