@@ -35,16 +35,6 @@ class Scan:
     windows: list[Window]
 
 
-def check_scan(files: Sequence[InputFile], options: PipelineOptions, out: str | None) -> None:
-    """Refuse a scan whose workers could not reach its input or its results."""
-    if is_local(options):
-        return
-    check_launch(options, out)
-    local = next((file for file in files if file.files.type_name == "local"), None)
-    if local and not sees_local_files(options, out):
-        raise ConfigError(f"the workers cannot read {local.name}; copy it to gs:// or s3:// first")
-
-
 def scan(files: Sequence[InputFile], store: Store, options: PipelineOptions) -> Scan:
     """Judge the files by the store's config, which must be settled."""
     name = _run_name(files)
@@ -53,6 +43,7 @@ def scan(files: Sequence[InputFile], store: Store, options: PipelineOptions) -> 
         build_scan(pipeline, files, store, name)
         pipeline.run().wait_until_finish()
     else:
+        _check_reach(files, store.folder.location, options)
         run_job(lambda pipeline: build_scan(pipeline, files, store, name), options)
     windows = load_json(store.folder, f"scans/{name}.json", list[Window])
     return Scan(files, store.ledger(name), windows)
@@ -85,6 +76,13 @@ def build_scan(
         | "ListWindows" >> beam.combiners.ToList()
         | "Finish" >> beam.Map(_finish, store, name)
     )
+
+
+def _check_reach(files: Sequence[InputFile], out: str, options: PipelineOptions) -> None:
+    check_launch(options, out)
+    local = next((file for file in files if file.files.type_name == "local"), None)
+    if local and not sees_local_files(options, out):
+        raise ConfigError(f"the workers cannot read {local.name}; copy it to gs:// or s3:// first")
 
 
 def _read(task: list[Piece], config: Config) -> Iterator[Batch]:

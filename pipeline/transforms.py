@@ -1,5 +1,6 @@
 """The Beam transforms that every runner shares, bounded or live."""
 
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,10 @@ from ..monitors.errors import ConfigError
 from ..monitors.results import Summary, WindowResult
 from ..monitors.store import Store
 from ..monitors.windows import Window
+from .accounts import KeepAccounts
 from .kinds import with_kinds
+from .merging import MergeBySource
+from .options import LOCAL_RUNNER
 from .sharded import CompareSources
 from .stages import DEAD_LETTERS, LEDGERS, Count, Gather, Judge, MergeCounts
 
@@ -47,7 +51,10 @@ class MonitorSources(beam.PTransform):
         if self.out:
             store = Store.create(self.out, self.config)
             _ = results | WriteResults(store)
-            _ = counted.dead_letters | "KeepUnused" >> beam.Map(store.write_dead_letters)
+            if streaming:
+                _ = (counted.ledgers, counted.dead_letters) | KeepAccounts(store, uuid.uuid4().hex)
+            else:
+                _ = counted.dead_letters | "KeepUnused" >> beam.Map(store.write_dead_letters)
         return results
 
 
@@ -88,6 +95,8 @@ class JudgeCounts(beam.PTransform):
             counts |= "Window" >> beam.WindowInto(fixed if step == config.window else sliding)
         if config.context or any(value.kind == "id" for value in config.values):
             counts |= CompareSources(config)
+        if type(counts.pipeline.runner).__name__ != LOCAL_RUNNER:  # which has only one worker
+            counts |= MergeBySource()
         return (
             counts
             | "Merge" >> beam.CombinePerKey(MergeCounts()).with_input_types(tuple[str, Any])

@@ -1,0 +1,56 @@
+"""A wheel of the running sourcesieve, for workers, however it was installed here."""
+
+import base64
+import hashlib
+import importlib.metadata
+import importlib.resources
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+_NAME = "sourcesieve"
+_WORKERS_IMPORT = ("estimators", "monitors", "pipeline")
+
+
+def build_wheel(folder: Path) -> Path:
+    version = importlib.metadata.version(_NAME)
+    about = f"{_NAME}-{version}.dist-info"
+    metadata = ["Metadata-Version: 2.1", f"Name: {_NAME}", f"Version: {version}"]
+    metadata += [f"Requires-Dist: {pin}" for pin in _pinned_requirements()]
+    files = dict(_sources())
+    files[f"{about}/METADATA"] = "\n".join([*metadata, ""]).encode()
+    files[f"{about}/WHEEL"] = b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    record = [f"{name},sha256={_checksum(data)},{len(data)}\n" for name, data in files.items()]
+    files[f"{about}/RECORD"] = "".join([*record, f"{about}/RECORD,,\n"]).encode()
+
+    path = folder / f"{_NAME}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
+        for name, data in files.items():
+            wheel.writestr(name, data)
+    return path
+
+
+def _sources() -> Iterator[tuple[str, bytes]]:
+    for package in _WORKERS_IMPORT:
+        root = Path(str(importlib.resources.files(f"{_NAME}.{package}")))
+        for file in sorted(root.rglob("*.py")):
+            yield f"{_NAME}/{package}/{file.relative_to(root).as_posix()}", file.read_bytes()
+
+
+def _pinned_requirements() -> Iterator[str]:
+    """The versions installed here, because workers unpickle objects that were made with them."""
+    installed = {_canonical(d.name): d.version for d in importlib.metadata.distributions()}
+    for requirement in importlib.metadata.requires(_NAME) or []:
+        name = _canonical(re.split(r"[^\w.-]", requirement)[0])
+        wanted = "extra ==" not in requirement or requirement.endswith('extra == "kafka"')
+        if wanted and name in installed:
+            yield f"{name}=={installed[name]}"
+
+
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _checksum(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()

@@ -1,0 +1,49 @@
+"""Merging partial counts on many workers, so that a window and segment is no hot key."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+
+from ..monitors.compare import _cut as cut
+from ..monitors.comparisons import shards_of, text_hashes
+from ..monitors.counts import Counts
+from ..monitors.errors import SourcesieveError
+from .stages import MergeCounts
+
+SHARDS = 32
+# The shards of a table reach its judge as one element, and Beam carries none of 2 GiB.
+MAX_TABLE_BYTES = 1_800 << 20
+_MIN_ROWS_TO_CUT = 1_000  # each piece costs as much as 50 rows, in bytes and more in time
+
+
+class MergeBySource(beam.PTransform):
+    """Windowed `(segment, Counts)` to at most `SHARDS` such tables for each window and segment."""
+
+    def expand(self, partials: beam.PCollection) -> beam.PCollection:
+        keyed = tuple[tuple[str, int], Any]
+        return (
+            partials
+            | "Cut" >> beam.FlatMapTuple(by_source).with_output_types(keyed)
+            | "Merge" >> beam.CombinePerKey(MergeCounts())
+            | "CheckSize" >> beam.MapTuple(_within_limit).with_output_types(tuple[str, Any])
+        )
+
+
+def by_source(segment: str, counts: Counts) -> Iterator[tuple[tuple[str, int], Counts]]:
+    if len(counts) >= _MIN_ROWS_TO_CUT:
+        yield from cut(counts, "source", segment, SHARDS)
+    elif len(counts):
+        yield (segment, int(shards_of(text_hashes(counts["source"].dictionary), SHARDS)[0])), counts
+
+
+def _within_limit(key: tuple[str, int], counts: Counts) -> tuple[str, Counts]:
+    segment, _ = key
+    if counts.nbytes * SHARDS > MAX_TABLE_BYTES:
+        raise SourcesieveError(
+            f"the counts of one window{f' and of segment {segment!r}' if segment else ''} take "
+            f"about {counts.nbytes * SHARDS >> 20:,} MiB, and the limit on a cluster is "
+            f"{MAX_TABLE_BYTES >> 20:,} MiB; use a shorter --window, a --segment or fewer --value "
+            "columns"
+        )
+    return segment, counts
