@@ -1,0 +1,28 @@
+"""Users' text as the value of a metric label."""
+
+import re
+
+from .store import digest
+from .text import printable
+
+MAX_LABEL = 120
+_MARKED = re.compile(r"~[0-9a-f]{12}\Z")
+
+
+def label(text: str) -> str:
+    r"""The text itself if it is short and printable. Different texts get different labels.
+
+    >>> label("publisher-7")
+    'publisher-7'
+    >>> print(label("a\nb"))
+    a\nb~7e18f737311b
+    """
+    shown = printable(text, MAX_LABEL)
+    if shown == text and not _MARKED.search(text):
+        return text
+    return f"{shown}~{digest(text.encode(errors='surrogatepass'))[:12]}"
+
+
+def is_altered(value: str) -> bool:
+    """Whether a label differs from the text that it stands for."""
+    return bool(_MARKED.search(value))
