@@ -33,7 +33,7 @@ def scan(
 
     INPUT is a file, folder, glob or URL of CSV, JSON Lines or Parquet, or - for standard input.
     """
-    from .formats import write_csv, write_json
+    from ..monitors.export import write_csv, write_json
     from .summary import print_ledger, print_results, print_settled
     from .terminal import console
 

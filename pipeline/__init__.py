@@ -4,11 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .frames import scan_table
+    from .split import SplitRecords
     from .transforms import MonitorSources
 
-__all__ = ["MonitorSources"]
+__all__ = ["MonitorSources", "SplitRecords", "scan_table"]
 
-_MODULES = {"MonitorSources": ".transforms"}
+_MODULES = {"MonitorSources": ".transforms", "SplitRecords": ".split", "scan_table": ".frames"}
 
 
 def __getattr__(name: str) -> Any:

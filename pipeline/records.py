@@ -97,7 +97,7 @@ def account(records: Records) -> tuple[Ledger, pa.Table]:
     rejected = {reason: len(positions) for reason, positions in unused.items()}
     late = rejected.pop(LATE, 0)
     ledger = Ledger(read=records.batch.read, late=late, rejected=rejected, examples=examples)
-    return ledger, pa.table(letters)
+    return ledger, pa.table(letters, pa.schema(dict.fromkeys(letters, pa.string())))
 
 
 def _unusable(values: pa.Array) -> dict[str, pa.Array]:

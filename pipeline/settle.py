@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -23,23 +25,27 @@ from .readers.nested import keys_of
 from .records import NOT_UTF8, interpret
 from .times import DATE_ORDERS, EARLIEST, LATEST, UNREADABLE, parse_times
 
-_FILES_SAMPLED = 16
-_ROWS_SAMPLED = 50_000  # of each file
+_PARTS_SAMPLED = 16
+_ROWS_SAMPLED = 100_000
 _NEARLY_ALL = 0.99
+
+T = TypeVar("T")
 
 
 def sample_files(files: Sequence[InputFile], config: Config) -> list[Batch]:
     """The start of a few files, spread over all that are not empty."""
-    filled = [file for file in files if file.size]
-    batches = []
-    for file in filled[:: len(filled) // _FILES_SAMPLED + 1]:
+    starts = []
+    for file in _spread([file for file in files if file.size]):
         with closing(read_units(Piece(file), config)) as units:
-            if unit := next(units, None):
-                batch = parse(unit, config)
-                rows = slice(_ROWS_SAMPLED)
-                fields, positions = batch.fields[rows], batch.positions[rows]
-                batches.append(replace(batch, fields=fields, positions=positions))
-    return batches
+            starts += [parse(unit, config) for unit in islice(units, 1)]
+    return sample_batches(starts)
+
+
+def sample_batches(batches: Sequence[Batch]) -> list[Batch]:
+    """The first rows of a few batches."""
+    chosen = _spread(batches)
+    rows = slice(_ROWS_SAMPLED // max(1, len(chosen)))
+    return [replace(b, fields=b.fields[rows], positions=b.positions[rows]) for b in chosen]
 
 
 def settle(config: Config, sample: Sequence[Batch]) -> Config:
@@ -51,6 +57,10 @@ def settle(config: Config, sample: Sequence[Batch]) -> Config:
     reading = config.input.model_copy(update={"decimal": decimal})
     config = config.model_copy(update={"time_format": time_format, "input": reading})
     return with_kinds(config, lambda value: _kind(value, config, sample))
+
+
+def _spread(parts: Sequence[T]) -> Sequence[T]:
+    return parts[:: len(parts) // _PARTS_SAMPLED + 1]
 
 
 def _kind(value: Value, config: Config, sample: Sequence[Batch]) -> Kind:
@@ -92,7 +102,7 @@ def _check_encoding(config: Config, sample: Sequence[Batch]) -> None:
 
 def _time_format(config: Config, sample: Sequence[Batch]) -> str | None:
     """A format only where the sample allows no other reading."""
-    text = _sampled(sample, config.time_fields).drop_null().unique()[:_ROWS_SAMPLED]
+    text = _sampled(sample, config.time_fields).drop_null()
     if not len(text):
         return None
 

@@ -15,6 +15,7 @@ _VOLUME_SPREAD = 1.1  # of the log of a source's volume: the busiest send about 
 _COUNTRIES = ["US", "DE", "GB", "FR", "BR", "IN", "JP", "CA", "MX", "ID", "VN", "TR"]
 _DEVICES = ["android", "iphone", "windows", "mac", "tablet"]
 _PRODUCTS, _PAID_PRODUCTS = 6_000, 25
+_ITEMS = 8_000
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,19 @@ def _clicks(draw: Draw) -> dict[str, pa.Array]:
     return {"country": draw.pick(_COUNTRIES, countries), "device": draw.pick(_DEVICES, devices)}
 
 
+def _crowd(draw: Draw) -> dict[str, pa.Array]:
+    """A ring runs one script that mostly answers "safe". Loners answer at random."""
+    rows = len(draw.ring)
+    item = draw.rng.integers(_ITEMS, size=rows)
+    right = np.searchsorted([0.5, 0.8], item * 0.618 % 1)
+    slips = draw.rng.logistic(size=rows) > 1.2 + 0.4 * draw.traits[:, 0] + np.sin(item)
+    guess = np.searchsorted([0.5, 0.8], draw.rng.random(rows))
+    label = np.where(slips | draw.loner, guess, right)
+    label[draw.sometimes(draw.ring, 0.7)] = 0
+    labels = pa.array(["safe", "unsafe", "unsure"])
+    return {"item": _names("item-", _ITEMS).take(item), "label": labels.take(label)}
+
+
 def _sensors(draw: Draw) -> dict[str, pa.Array]:
     """A ring shares a calibration fault. A loner is stuck, or drops most of its readings."""
     rows = len(draw.ring)
@@ -87,11 +101,13 @@ class Scenario:
     records_per_source: int
     """A typical mean, which sets the default number of sources."""
     make: Callable[[Draw], dict[str, pa.Array]]
+    context: str | None = None
 
 
 SCENARIOS = {
     "clicks": Scenario("publisher", ("country", "device"), 200, _clicks),
     "reviews": Scenario("reviewer", ("rating", "product"), 25, _reviews),
+    "crowd": Scenario("worker", ("label",), 80, _crowd, context="item"),
     "sensors": Scenario("sensor", ("temperature", "humidity"), 300, _sensors),
 }
 

@@ -106,9 +106,14 @@ def _parse_text(text: pa.Array, time_format: str | None) -> np.ndarray:
 
 
 def _pattern(spelling: str) -> str:
-    if unknown := set(re.findall("%(.?)", spelling)) - set(_DIRECTIVES):
+    letters = re.findall("%(.?)", spelling.replace("%%", ""))
+    once = len(set(letters)) == len(letters)
+    if not (once and "d" in letters and set(letters) <= set(_DIRECTIVES)):
         known = " ".join(f"%{letter}" for letter in _DIRECTIVES)
-        raise ConfigError(f"time_format cannot use %{min(unknown)}; it knows {known}")
+        raise ConfigError(
+            "time_format must be day-first, month-first, epoch, spreadsheet, or a date written "
+            f"with these, each at most once: {known}"
+        )
     return "(?i)^" + re.sub("%(.)", lambda found: _DIRECTIVES[found[1]], spelling) + "$"
 
 
@@ -149,7 +154,10 @@ def _from_epoch(column: pa.Array) -> np.ndarray:
     numbers = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     unit = np.searchsorted([1e11, 1e14, 1e17], np.abs(numbers), side="right")
     micros = np.clip(numbers * np.array([1e6, 1e3, 1, 1e-3])[unit], EARLIEST - 1, LATEST)
-    return np.where(np.isnan(micros), UNREADABLE, micros.round()).astype(np.int64)
+    times = np.where(np.isnan(micros), UNREADABLE, micros.round()).astype(np.int64)
+    if column.type == pa.int64():  # a float cannot hold nanoseconds, and could round up
+        return np.where(np.abs(numbers) >= 1e17, column.fill_null(0).to_numpy() // 1_000, times)
+    return times
 
 
 def _micros(column: pa.Array) -> np.ndarray:

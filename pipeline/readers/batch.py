@@ -49,7 +49,9 @@ class Rows:
 
     def texts(self, positions: np.ndarray) -> list[str]:
         if isinstance(self.rows, pa.Table):
-            chosen = pa.table(map(_printable, self.rows.take(positions)), self.rows.column_names)
+            chosen = pa.table(
+                list(map(_printable, self.rows.take(positions))), self.rows.column_names
+            )
             return [json.dumps(row, default=str) for row in chosen.to_pylist()]
         return [json.dumps(self.rows[at], default=str, skipkeys=True) for at in positions]
 

@@ -1,7 +1,7 @@
 """JSON Lines. Arrow parses whatever it can; only the lines around an odd one go through Python."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from .flat_json import parse_flat
 from .nested import NOT_AN_OBJECT, RECORDS_SEARCHED, Path, batch_of_dicts, find_paths, pluck
 
 _HEAD_BYTES = 1 << 16
-_LINES_RETRIED = 1_000  # at a time, when a block fails to parse
+_LINES_FOR_PYTHON = 2_500  # narrowing an odd line down any further costs more than it saves
 _EXACT_IN_A_FLOAT = 2**53
 
 # Numbers stay as they were written, so that a long id keeps every digit.
@@ -32,24 +32,32 @@ def parse_json_lines(block: Block, config: Config) -> Batch:
 
     blank = pc.match_substring_regex(block.records, r"^\s*$").to_numpy(zero_copy_only=False)
     wanted = np.flatnonzero(~blank)
-    pieces, kept, malformed = [], [], []
-    for positions in np.array_split(wanted, 1 + len(wanted) // _LINES_RETRIED):
-        records = block.records.take(positions)
-        fields = _parse(concatenated(records).to_pybytes(), len(records), config)
-        if fields is None:
-            dicts = [_load(record, _as_written) for record in records.to_pylist()]
-            slow = batch_of_dicts(dicts, config.fields, block)
-            malformed.append(positions[slow.malformed[NOT_AN_OBJECT]])
-            fields, positions = slow.fields, positions[slow.positions]
-        pieces.append(pa.record_batch(map(_as_binary, fields.columns), fields.column_names))
-        kept.append(positions)
-    broken = {NOT_AN_OBJECT: np.concatenate(malformed)} if malformed else {}
-    return Batch(pa.concat_batches(pieces), block, np.concatenate(kept), broken)
+    pieces, kept = zip(*_parse_in_parts(block, wanted, config), strict=True)
+    columns = [pa.concat_arrays([_as_binary(p[name]) for p in pieces]) for name in config.fields]
+    positions = np.concatenate(kept)
+    malformed = {NOT_AN_OBJECT: np.setdiff1d(wanted, positions, assume_unique=True)}
+    return Batch(pa.record_batch(columns, list(config.fields)), block, positions, malformed)
 
 
 def first_objects(data: bytes | bytearray, limit: int) -> list[Any]:
     """The first lines of a block, parsed; None for those that are not JSON."""
     return [_load(line, _typed) for line in data.split(b"\n", limit)[:limit]]
+
+
+def _parse_in_parts(
+    block: Block, positions: np.ndarray, config: Config
+) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    """The fields of those lines that are objects, with their positions."""
+    records = block.records.take(positions)
+    if (fields := _parse(concatenated(records).to_pybytes(), len(records), config)) is not None:
+        yield fields, positions
+    elif len(positions) > _LINES_FOR_PYTHON:
+        for part in np.array_split(positions, 8):
+            yield from _parse_in_parts(block, part, config)
+    else:
+        dicts = [_load(record, _as_written) for record in records.to_pylist()]
+        batch = batch_of_dicts(dicts, config.fields, block)
+        yield batch.fields, positions[batch.positions]
 
 
 def _parse(data: bytes | bytearray, lines: int, config: Config) -> pa.RecordBatch | None:
@@ -61,7 +69,7 @@ def _parse(data: bytes | bytearray, lines: int, config: Config) -> pa.RecordBatc
     columns = None
     if all(len(path) == 1 for path in paths):
         columns = parse_flat(data, [path[0] for path in paths])
-    if columns is None:
+    if columns is None and _lines_are_braced(data):
         amounts = {value.name for value in config.values if value.kind == "number"}
         types = [
             _arrow_type(pluck(first, path), name in amounts)
@@ -88,6 +96,14 @@ def _parse_typed(
     except pa.ArrowInvalid:
         return None
     return None if any(map(_is_inexact, columns)) else columns
+
+
+def _lines_are_braced(data: bytes | bytearray) -> bool:
+    """Arrow ignores line ends. With this, as many objects as lines means one on each."""
+    text = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(text == ord("\n"))
+    last = np.where(text[ends - 1] == ord("\r"), text[ends - 2], text[ends - 1])
+    return bool((last == ord("}")).all() and (text[ends[:-1] + 1] == ord("{")).all())
 
 
 def _arrow_type(values: list[Any], amounts: bool) -> pa.DataType:

@@ -77,4 +77,20 @@ def _leaves(members: pa.Schema | pa.StructType, path: Path) -> Iterator[tuple[Pa
 def _column(table: pa.Table, path: Path) -> pa.Array:
     column = table[path[0]]
     column = pc.struct_field(column, list(path[1:])) if path[1:] else column
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_dictionary(array.type):
+        return pa.DictionaryArray.from_arrays(
+            array.indices.cast(pa.int32()), _plain(array.dictionary), safe=False
+        )
+    return _plain(array)
+
+
+def _plain(array: pa.Array) -> pa.Array:
+    """Many of Arrow's functions do not take Polars' string views, or half-width floats."""
+    usual = {
+        pa.string_view(): pa.large_string(),
+        pa.binary_view(): pa.large_binary(),
+        pa.float16(): pa.float32(),
+        pa.null(): pa.string(),
+    }
+    return array.cast(usual.get(array.type, array.type))

@@ -8,11 +8,11 @@ from typing import BinaryIO
 import pyarrow as pa
 from pyarrow import csv
 
-from ..monitors.ledger import Ledger
-from ..monitors.results import Summary
-from ..monitors.store import FORMAT_VERSION, Store
-from ..monitors.text import defuse_formulas
-from ..monitors.windows import ALL_TIME, Window, iso
+from .ledger import Ledger
+from .results import Summary
+from .store import FORMAT_VERSION, Store
+from .text import defuse_formulas
+from .windows import ALL_TIME, Window, iso
 
 _COLUMNS = ["source", "records", "score", "status", "ring", "reason"]
 

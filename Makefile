@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# BLAS threads only slow down tests that already run in parallel.
+export OPENBLAS_NUM_THREADS = 1
+
+.PHONY: demo test lint types integration benchmarks
+
+demo: $(VENV)/has-base
+	$(BIN)/sourcesieve demo
+
+test: $(VENV)/has-test
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+
+# The checkers cannot follow an editable install, so they get the installed layout as links.
+types: $(VENV)/has-lint
+	mkdir -p build/typed/sourcesieve
+	for folder in cli estimators monitors pipeline; do \
+		ln -sfn ../../../$$folder build/typed/sourcesieve/$$folder; done
+	$(BIN)/mypy
+
+integration: $(VENV)/has-test $(VENV)/has-integration
+	tests/integration/install.sh
+	$(BIN)/pytest tests/integration
+
+benchmarks: $(VENV)/has-benchmarks
+	$(BIN)/python -m benchmarks.scan
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter base,$*),,[$*])'
+	touch $@

@@ -1,0 +1,48 @@
+"""`sourcesieve clean`."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .options import config_options
+from .scan import run_scan
+
+if TYPE_CHECKING:
+    from ..monitors.config import Config
+
+
+@click.command()
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@config_options
+@click.option("--out", metavar="DIR", required=True, help="A local folder for all that is written.")
+def clean(inputs: tuple[str, ...], config: "Config", out: str) -> None:
+    """Split the input into kept and quarantined records.
+
+    A record is quarantined if its source was flagged in the first window to close over it.
+    """
+    from ..monitors.errors import ConfigError, SourcesieveError
+    from ..monitors.text import printable
+    from ..pipeline.clean import clean
+    from ..pipeline.clean_files import check_destination
+    from .summary import print_ledger, print_settled
+    from .terminal import console
+
+    if "://" in out:
+        raise ConfigError("clean writes to a local folder; on a cluster, use SplitRecords")
+    check_destination(folder := Path(out).expanduser())
+    with tempfile.TemporaryDirectory(prefix="sourcesieve-") as scratch:
+        store, run = run_scan(list(inputs), config, Path(scratch), out, [])
+        cleaned = clean(run.files, store, run.windows, folder)
+    if cleaned.kept + cleaned.quarantined != run.ledger.used:
+        for path in cleaned.files:
+            path.unlink()
+        raise SourcesieveError("the input changed while it was read; try again on a copy")
+
+    shown = console()
+    print_settled(shown, store.config)
+    print_ledger(shown, run.ledger)
+    shown.print(f"Kept {cleaned.kept:,} and quarantined {cleaned.quarantined:,}:", style="bold")
+    for path in [*cleaned.files, *folder.glob("dead-letters")]:
+        shown.print(printable(f"  {path}"))

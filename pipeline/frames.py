@@ -1,0 +1,94 @@
+"""One call for notebooks: a table in, verdicts out, by the same counting and judging as a scan."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from ..monitors.compare import compare_sources
+from ..monitors.config import Config
+from ..monitors.config_file import validate
+from ..monitors.counts import Counts
+from ..monitors.export import verdict_rows
+from ..monitors.judge import judge
+from ..monitors.ledger import Ledger, add_ledgers, check_ledger
+from ..monitors.results import WindowResult
+from ..monitors.windows import ALL_TIME, Window
+from .counting import Tally, by_pane, count_records
+from .readers.names import loose
+from .readers.nested import to_array
+from .readers.tables import batches_of_table
+from .records import interpret
+from .settle import sample_batches, settle
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What `scan_table` found. A notebook shows it as the report."""
+
+    verdicts: pa.Table
+    """One row for each source in each window and segment, as in `scan --format csv`."""
+    results: tuple[WindowResult, ...] = field(repr=False)
+    ledger: Ledger
+    dead_letters: pa.Table = field(repr=False)
+    config: Config = field(repr=False)
+    """With the inferred kinds filled in."""
+
+
+def scan_table(table: Any, config: Config | None = None, **settings: Any) -> Judgement:
+    """Judge a pandas, Polars or Arrow table. `settings` are the config's keys.
+
+    >>> table = pa.table({"worker": ["ann", "bob", "ann"], "answer": ["yes", "no", "yes"]})
+    >>> scan_table(table, source="worker", values=["answer"]).verdicts["status"].to_pylist()
+    ['insufficient', 'insufficient']
+    """
+    config = validate((config.model_dump(exclude_defaults=True) if config else {}) | settings, {})
+    batches = list(batches_of_table(_to_arrow(table, config), config))
+    config = settle(config, sample_batches(batches))
+    tally, ledgers, dead_letters = Tally(), [], []
+    for batch in batches:
+        counted = count_records(interpret(batch, config), config)
+        ledgers.append(counted.ledger)
+        dead_letters.append(counted.dead_letters)
+        for counts in counted.counts:
+            tally.add(counts)
+    check_ledger(ledger := add_ledgers(ledgers))
+
+    results = tuple(
+        judge(window, segment, compare_sources(held.total(), config), config)
+        for (window, segment), held in sorted(_by_window(tally.total(), config).items())
+    )
+    verdicts = pa.concat_tables(verdict_rows(r.summary, r.verdicts) for r in results)
+    for at, name in enumerate(["window_start", "window_end"]):
+        verdicts = verdicts.set_column(at, name, verdicts[name].cast(pa.timestamp("s", "UTC")))
+    return Judgement(verdicts, results, ledger, pa.concat_tables(dead_letters), config)
+
+
+def _by_window(counts: Counts, config: Config) -> dict[tuple[Window, str], Tally]:
+    tallies: dict[tuple[Window, str], Tally] = defaultdict(Tally)
+    for pane, segment, table in by_pane(counts):
+        windows = [ALL_TIME]
+        if length := config.window:
+            step = config.every or length
+            starts = range(pane - pane % step, pane - length, -step)
+            windows = [Window(start, start + length) for start in starts]
+        for window in windows:
+            tallies[window, segment].add(table)
+    return tallies
+
+
+def _to_arrow(table: Any, config: Config) -> pa.Table:
+    """A pandas column may mix types, which Arrow refuses even where the column is not used."""
+    if not hasattr(table, "iloc"):
+        return pa.table(table)
+    frame = table.reset_index(allow_duplicates=True) if any(table.index.names) else table
+    wanted = {loose(name) for name in config.fields}
+    columns = []
+    for name, series in frame.items():
+        try:
+            columns.append(pa.array(series, from_pandas=True))
+        except (pa.ArrowException, OverflowError):
+            values = series.astype(object).where(series.notna(), None).tolist()
+            columns.append(to_array(values) if loose(str(name)) in wanted else pa.nulls(len(frame)))
+    return pa.table(columns, [str(name) for name in frame.columns])

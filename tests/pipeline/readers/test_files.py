@@ -1,0 +1,94 @@
+import bz2
+import gzip
+import lzma
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from sourcesieve.monitors.errors import ConfigError, SourcesieveError
+from tests.pipeline.reading import read
+
+CSV = b"who,what\n" + b"".join(b"s%d,v%d\n" % (i % 5, i) for i in range(400))
+COMPRESSORS = [
+    gzip.compress,
+    bz2.compress,
+    lzma.compress,
+    partial(pa.compress, codec="zstd", asbytes=True),
+    partial(pa.compress, codec="lz4", asbytes=True),
+]
+
+
+@pytest.mark.parametrize("compress", COMPRESSORS)
+def test_compression_is_recognised_whatever_the_name(write, compress):
+    assert read(write("packed", compress(CSV))).counts == read(write("in.csv", CSV)).counts
+
+
+@pytest.mark.parametrize("compress", COMPRESSORS)
+def test_a_truncated_archive_is_an_error_not_a_shorter_file(write, compress):
+    with pytest.raises(SourcesieveError, match="cannot read packed"):
+        read(write("packed", compress(CSV)[:-20]))
+
+
+def test_a_truncated_parquet_file_is_an_error(write):
+    pq.write_table(pa.table({"who": ["a"], "what": [1]}), "in.parquet")
+    with pytest.raises(SourcesieveError, match="cut short"):
+        read(write("in.parquet", Path("in.parquet").read_bytes()[:-20]))
+
+
+def test_parquet_fields_may_be_nested_and_of_any_plain_type(write):
+    users = pa.array([{"id": 2**63 - 1}, {"id": 7}, None])
+    amounts = pa.array([0.1, float("nan"), 1], pa.float32())
+    pq.write_table(pa.table({"User": users, "what": amounts, "tags": [[1], [], []]}), "in.parquet")
+    result = read("in.parquet", source="user.id")
+    assert result.counts == {(str(2**63 - 1), 0.1): 1, ("7", None): 1}
+    assert result.letters[0]["place"] == "in.parquet row 3"
+
+
+def test_a_folder_gives_its_data_files_once_each(write):
+    for name in ("d/a.csv", "d/day=2/b.csv"):
+        write(name, "who,what\nann,x\n")
+    for name in ("d/_SUCCESS", "d/.hidden.csv", "d/README.md"):
+        write(name, "no data")
+    write("d/empty.csv", "")
+    assert read("d", "d/a.csv", "d/**/b.csv").counts == {("ann", "x"): 2}
+
+
+def test_small_files_are_joined_and_keep_their_own_line_numbers(write):
+    for number in range(5):
+        write(f"d/{number}.csv", "who,what\n" + "ann,x\n" * number + ",x")
+    places = [letter["place"] for letter in read("d").letters]
+    assert places == [f"d/{number}.csv line {number + 2}" for number in range(5)]
+
+
+def test_a_missing_input_is_named(write):
+    with pytest.raises(ConfigError, match=r"nothing/\*.csv: no such file"):
+        read("nothing/*.csv")
+
+
+@pytest.mark.parametrize("task_bytes", [7, 100, 1_000])
+def test_split_files_give_each_record_once(write, task_bytes):
+    table = pa.table(
+        {"who": [f"s{i % 5}" for i in range(60)], "what": [f"v{i}" for i in range(60)]}
+    )
+    pq.write_table(table, "in.parquet", row_group_size=7)
+    write("in.jsonl", "\n".join(str(row).replace("'", '"') for row in table.to_pylist()))
+    expected = {(row["who"], row["what"]): 1 for row in table.to_pylist()}
+    assert read("in.jsonl", task_bytes=task_bytes).counts == expected
+    assert read("in.parquet", task_bytes=10 * task_bytes).counts == expected
+
+
+def test_a_url_is_read_and_its_signature_is_not_kept(write, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    write("site/in.csv", "who,what\nann,x\n,x\n")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/in.csv"
+        result = read(f"{url}?signature=secret")
+    assert result.counts == {("ann", "x"): 1}
+    assert result.letters[0]["place"] == f"{url} line 3"
