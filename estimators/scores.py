@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, special
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+from .batches import Floats, Mask
+from .certificate import Certificate
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ class SourceScores:
         position: [sources, 2], coordinates for a map on which like sources lie together.
         rings: Largest first.
         spreads: The honest spread of each column.
-        certificates: For each column, a bound on how far the variance of any set of cells, among
-            the sources as weighted, exceeds what the honest spread allows.
+        certificates: For each column, the filter's test of the weighted sources against the
+            honest spread.
     """
 
     score: Floats
@@ -105,7 +105,7 @@ class SourceScores:
     position: Floats
     rings: tuple[Ring, ...]
     spreads: tuple[Spread, ...]
-    certificates: tuple[float, ...]
+    certificates: tuple[Certificate, ...]
 
     @property
     def distributions(self) -> tuple[Floats, ...]:

@@ -1,58 +1,97 @@
-"""Score every source against the honest spread of its own window."""
+"""Score every source against the honest spread of its own window.
 
-from collections.abc import Sequence
+The steps are in docs/method.md. In short: `centres` covers the sources with a few distributions,
+`rings` takes out those beyond a `valley`, `honest` fits a `hill` to how far the rest scatter,
+`alike` looks for copies, `verdicts` weighs it all, and the filter checks the `genuine` estimate.
+"""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from .scores import Column, Kind, Ring, SourceScores, Spread
-
-FEWEST_SOURCES = 5
+from .batches import check_bad_fraction
+from .genuine import estimate_genuine, map_positions
+from .model import fit_model, mean_of
+from .scores import Ring, SourceScores
+from .subsets import Method
+from .verdicts import no_verdicts, verdicts
+from .window import as_window
 
 
 def score_sources(
-    counts: ArrayLike | sparse.sparray | sparse.spmatrix | Sequence[Column],
+    counts: Any,
     fdr: float = 0.05,
     *,
     trusted: ArrayLike | None = None,
     known_bad: ArrayLike | None = None,
     min_effect: float = 0.05,
     max_bad_fraction: float = 0.45,
-    method: str = "fast",
+    method: Method = "fast",
 ) -> SourceScores:
-    """Flag the sources that lie far from the median source, for their volume."""
-    several = isinstance(counts, Sequence) and isinstance(counts[0], Column)
-    columns = counts if several else [Column(counts)]
-    evidence, spreads, shares = [], [], []
-    for column in columns:
-        x = sparse.csr_array(column.counts).toarray().astype(float)
-        n = x.sum(1).clip(1)
-        y = x / n[:, None]
-        weights = 1 / (1 / n + 0.01)
-        for _ in range(6):
-            p = weights @ y + 1e-9
-            p /= p.sum()
-            q = ((np.sqrt(y) - np.sqrt(p)) ** 2).sum(1) / (1 / n + 0.01)
-            weights = (q <= np.quantile(q, 0.6)) / (1 / n + 0.01)
-        e = (q / (np.median(q) + 1e-3) - 2) * min(len(p), 20) / 4 * x.any(1)
-        if column.suspect is not None:
-            e = np.where((y - p) @ np.asarray(column.suspect) > 0, e, -abs(e))
-        evidence.append(np.where(abs(y - p).sum(1) / 2 > min_effect, e, e.clip(max=0)))
-        spreads.append(Spread(p, 0.01 * p * (1 - p), 1.0))
-        shares.append(y)
-    score = np.max(evidence, 0)
-    m = len(score)
-    insufficient = np.full(m, m < FEWEST_SOURCES)
-    flagged = (score > np.log(m / fdr) / 2) & ~insufficient
-    if known_bad is not None:
-        flagged |= np.asarray(known_bad)
-    if trusted is not None:
-        flagged &= ~np.asarray(trusted)
-    rings = (Ring(tuple(y[flagged].mean(0) for y in shares), False),) if flagged.sum() > 2 else ()
-    ring = flagged * len(rings)
+    """Learn how honest sources differ, then score and flag those that it does not explain.
+
+    A distinct honest group looks like a ring, and a ring that shades smoothly into the honest
+    sources looks honest: one window's counts cannot tell them apart.
+
+    Args:
+        counts: A [sources, categories] matrix, dense or sparse, or a list of `Column`s over the
+            same sources.
+        fdr: The expected share of honest sources among the flagged.
+        trusted: [sources] mask. These are scored but never flagged, and three of them in a group
+            show that it is no ring.
+        known_bad: [sources] mask. These are flagged, left out of the genuine distribution, and
+            lead to the rings that they belong to.
+        min_effect: A total-variation distance too small to matter, however large the volume.
+        max_bad_fraction: The largest share of the sources that may be bad.
+        method: How the filter searches for the categories with most excess variance.
+
+    >>> rng = np.random.default_rng(0)
+    >>> counts = rng.multinomial(400, rng.dirichlet([120, 60, 20], 200))
+    >>> counts[7] = [40, 40, 320]
+    >>> np.flatnonzero(score_sources(counts).flagged).tolist()
+    [7]
+    """
+    if not 0 < fdr < 1:
+        raise ValueError(f"fdr is {fdr}, but must lie between 0 and 1")
+    if not 0 <= min_effect <= 1:
+        raise ValueError(f"min_effect is {min_effect}, but must lie from 0 to 1")
+    check_bad_fraction(max_bad_fraction)
+    window = as_window(counts, trusted, known_bad, method)
+    sample = window.sample()
+    telling = sample.telling_columns()
+    judged, sample = window.select(telling), sample.select(telling)
+    found, fits = no_verdicts(window), {}
+    if telling:
+        model = fit_model(sample, min_effect, max_bad_fraction)
+        found = verdicts(model, judged, fdr)
+        population = model.population
+        fits = dict(
+            zip(telling, zip(population.covers, population.rough, strict=True), strict=True)
+        )
+
+    genuine = [
+        estimate_genuine(batches, found.honest, fits.get(c), window.searches[c], max_bad_fraction)
+        for c, batches in enumerate(window.columns)
+    ]
+    centres = [(b, g.spread.distribution) for b, g in zip(window.columns, genuine, strict=True)]
+    rings = tuple(
+        Ring(tuple(mean_of(b, found.ring == number, p) for b, p in centres), bool(too_alike))
+        for number, too_alike in enumerate(found.too_alike, 1)
+    )
+    evidence = np.zeros((len(window.rows), len(window.columns)))
+    evidence[:, telling] = found.evidence
+    weights = np.sum([column.weights for column in genuine], axis=0)
     return SourceScores(
-        score, flagged, insufficient & ~flagged, ring, np.where(ring, Kind.RING, Kind.FAR_OUT),
-        np.transpose(evidence), weights / weights.sum(), shares[0][:, [0, -1]], rings,
-        tuple(spreads), (0.0,) * len(spreads),
-    )  # fmt: skip
+        score=found.score,
+        flagged=found.flagged,
+        insufficient=found.insufficient,
+        ring=found.ring,
+        kind=found.kind,
+        evidence=evidence,
+        weights=weights / (weights.sum() or 1),
+        position=map_positions(judged, sample),
+        rings=rings,
+        spreads=tuple(column.spread for column in genuine),
+        certificates=tuple(column.certificate for column in genuine),
+    )

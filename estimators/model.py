@@ -1,0 +1,122 @@
+"""The model of one window, fitted to a sample of its sources, and what it says of any source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .alike import NO_EVIDENCE, Likeness, fit_likeness
+from .batches import BLOCK_CELLS, Batches, Floats, Indices, Mask
+from .centres import Cover, smoothed
+from .filter import run_filter
+from .honest import Continuum, Harm, Scatter, fit_harm
+from .population import Population, independent_records, learn_population
+from .rings import Group
+from .window import Window
+
+# A sampled source is left out of the fit as a copy once its evidence is this strong.
+COPY_EVIDENCE = 3.0
+# The weight of a source that is left out; above zero, so that no sum of weights is zero.
+LEFT_OUT = 1e-6
+# Numbers that scoring holds for each source, besides its counts.
+SCRATCH_CELLS = 256
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the model says of each source."""
+
+    stray: Floats  # [sources, columns] log likelihood ratios
+    copy: Floats  # [sources, columns] log likelihood ratios
+    original: Indices  # [sources], equal for copies of the same thing
+    group_odds: Floats  # [sources, groups], if the group is real
+
+
+@dataclass(frozen=True)
+class Model:
+    """Each tuple has an entry for each column."""
+
+    population: Population
+    strays: tuple[Scatter | Continuum | Harm, ...]
+    likenesses: tuple[Likeness | None, ...]
+    accused: Mask  # [groups], those that differ enough, and in a way that is suspect
+    min_effect: float
+
+    def evidence(self, window: Window) -> Evidence:
+        """One pass over all sources, a block at a time."""
+        count = len(window.rows) * (window.cells + SCRATCH_CELLS) // BLOCK_CELLS + 1
+        blocks = [self._block(window.take(rows)) for rows in np.array_split(window.rows, count)]
+        return Evidence(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def _block(self, block: Window) -> tuple[Floats, Floats, Indices, Floats]:
+        stray = np.zeros((len(block.rows), len(block.columns)))
+        for c, batches in enumerate(block.columns):
+            found = self.strays[c].evidence(batches) * (batches.sizes > 0)
+            matters = _matters(batches, self.population.covers[c].mean, self.min_effect)
+            stray[:, c] = np.where(matters, found, found.clip(max=0))
+        records = independent_records(self.population.rough, block.columns)
+        odds = [group.odds(block.columns, records) for group in self.population.groups]
+        return stray, *_copies(self.likenesses, block), np.reshape(odds, (-1, len(block.rows))).T
+
+
+def fit_model(sample: Window, min_effect: float, max_bad_fraction: float) -> Model:
+    starts = [_robust_start(sample, c, max_bad_fraction) for c in range(len(sample.columns))]
+    likenesses = tuple(
+        fit_likeness(batches, sample.rows, start, max_bad_fraction) if suspect is None else None
+        for batches, start, suspect in zip(sample.columns, starts, sample.suspects, strict=True)
+    )
+    copies = _copies(likenesses, sample)[0].max(axis=1) > COPY_EVIDENCE
+    weights = np.where(copies & ~sample.trusted, LEFT_OUT, 1)
+    population = learn_population(sample, starts, weights, max_bad_fraction)
+    strays = tuple(
+        honest if suspect is None else fit_harm(batches, population.weights, rough, suspect)
+        for batches, suspect, rough, honest in zip(
+            sample.columns, sample.suspects, population.rough, population.honest, strict=True
+        )
+    )
+    accused = [_is_accused(group, sample, population, min_effect) for group in population.groups]
+    return Model(population, strays, likenesses, np.array(accused, bool), min_effect)
+
+
+def mean_of(batches: Batches, members: Floats | Mask, fallback: Floats) -> Floats:
+    """The members' distribution, or `fallback` if they have no records in this column."""
+    total = (members * batches.votes) @ batches.shares + 1e-9 * fallback
+    return total / total.sum()
+
+
+def _robust_start(sample: Window, column: int, max_bad_fraction: float) -> Floats:
+    """The filter's estimate, allowing for the scatter that the median source shows."""
+    batches, usable = sample.columns[column], np.where(sample.known_bad, LEFT_OUT, 1)
+    p = smoothed(batches.votes @ batches.shares)
+    dispersion = Cover(batches, usable, p).refit(p[None], np.ones(1)).dispersion
+    spread = dispersion * (np.diag(p) - np.outer(p, p))
+    estimate = run_filter(batches, sample.searches[column], max_bad_fraction, spread, usable)
+    return smoothed((estimate.weights * batches.votes) @ batches.shares)
+
+
+def _copies(likenesses: Sequence[Likeness | None], window: Window) -> tuple[Floats, Indices]:
+    evidence = np.full((len(window.rows), len(likenesses)), NO_EVIDENCE)
+    originals = np.zeros(evidence.shape, np.intp)
+    for c, likeness in enumerate(likenesses):
+        if likeness:
+            evidence[:, c], originals[:, c] = likeness.evidence(window.columns[c], window.rows)
+    best = evidence.argmax(axis=1)
+    return evidence, originals[np.arange(len(best)), best] * len(likenesses) + best
+
+
+def _is_accused(group: Group, sample: Window, population: Population, min_effect: float) -> bool:
+    odds = group.odds(sample.columns, independent_records(population.rough, sample.columns))
+    for batches, cover, harm in zip(
+        sample.columns, population.covers, sample.suspects, strict=True
+    ):
+        shift = mean_of(batches, odds / (1 + odds), cover.mean) - cover.mean
+        if np.abs(shift).sum() / 2 >= min_effect and (harm is None or shift @ harm > 0):
+            return True
+    return False
+
+
+def _matters(batches: Batches, centre: Floats, min_effect: float) -> Mask:
+    """Whether each source is `min_effect` away, allowing for the distance that sampling adds."""
+    sampling = np.sqrt(centre * (1 - centre)).sum() * np.sqrt(batches.noise / (2 * np.pi))
+    distance = np.abs(batches.shares - centre).sum(axis=1) / 2
+    return distance >= np.hypot(min_effect, sampling.clip(max=min_effect))

@@ -1,0 +1,136 @@
+"""From evidence of several kinds to one chance that a source is bad, and so to flags and rings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from .batches import Floats, Indices, Mask
+from .model import Model
+from .scores import Kind
+from .window import Window
+
+# Before the window has shown any, one source in it is expected to be bad on its own account: a
+# stray, or a copy. By Markov's inequality, at most a share `fdr` of honest windows then has a flag.
+EXPECTED = np.array([0.8, 0.2])
+# Log likelihood ratios are kept within this range, to stay finite.
+EVIDENCE_RANGE = -60.0, 600.0
+# The sources, at most, from which the correlation of two columns is taken.
+CORRELATION_SOURCES = 2000
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The fields of `SourceScores` that have a row for each source, and what its others need."""
+
+    score: Floats
+    flagged: Mask
+    insufficient: Mask
+    ring: Indices
+    kind: Indices
+    evidence: Floats
+    honest: Floats  # the chance of belonging with the genuine sources
+    too_alike: Mask  # [rings]
+
+
+def no_verdicts(window: Window) -> Verdicts:
+    """For a window with nothing to compare its sources by."""
+    bad, zeros = window.known_bad, np.zeros(len(window.rows))
+    kind = np.where(bad, Kind.KNOWN_BAD, Kind.FAR_OUT)
+    nothing = np.zeros((len(bad), 0))
+    return Verdicts(zeros, bad, ~bad, zeros.astype(np.intp), kind, nothing, zeros + ~bad, bad[:0])
+
+
+def verdicts(model: Model, window: Window, fdr: float) -> Verdicts:
+    found, groups, accused = model.evidence(window), model.population.groups, model.accused
+    certainty = np.array([group.certainty for group in groups])
+    group_odds = certainty * found.group_odds / (1 + (1 - certainty) * found.group_odds)
+    ring_odds, in_ring = group_odds[:, accused], group_odds[:, accused].sum(axis=1)
+    ring_priors = (certainty * [group.bump.prior_odds for group in groups])[accused]
+
+    copied = special.logsumexp(found.copy, axis=1) - np.log(len(window.columns))
+    ratios = np.exp(np.column_stack([joint_evidence(found.stray), copied]).clip(*EVIDENCE_RANGE))
+    priors = _priors(ratios, in_ring)
+    stray, copy = (ratios * priors).T
+    odds = stray + copy + in_ring
+    few = window.has_few_records
+    flagged = flags(odds, ~(few | window.trusted | window.known_bad), fdr) | window.known_bad
+
+    is_copy = copy > np.maximum(stray, in_ring)
+    label = np.column_stack([np.full(len(odds), 0.5), ring_odds]).argmax(axis=1)
+    ring, labels = _numbered(np.where(is_copy, len(groups) + 1 + found.original, label) * flagged)
+
+    parts = np.reshape([group.parts for group in groups], (-1, len(window.columns)))[accused]
+    shared = (np.log1p(ring_odds / (ring_priors + 1e-12)) * (ring_odds > 0.1)) @ parts
+    evidence = np.max([found.stray, found.copy, np.where(shared > 0, shared, -np.inf)], axis=0)
+    leans = np.array([harm is not None for harm in window.suspects])[evidence.argmax(axis=1)]
+    kind = np.select(
+        [window.known_bad, is_copy, ring > 0, leans],
+        [Kind.KNOWN_BAD, Kind.TOO_REGULAR, Kind.RING, Kind.SUSPECT_DIRECTION],
+        Kind.FAR_OUT,
+    )
+    honest = ~window.known_bad / (1 + odds + group_odds[:, ~accused].sum(axis=1))
+    return Verdicts(
+        score=np.log(odds / (priors.sum() + ring_priors.sum())),
+        flagged=flagged,
+        insufficient=few & ~flagged,
+        ring=ring,
+        kind=kind,
+        evidence=evidence,
+        honest=np.where(window.trusted, 1, honest),
+        too_alike=labels > len(groups),
+    )
+
+
+def joint_evidence(evidence: Floats) -> Floats:
+    """One log likelihood ratio from evidence[sources, columns].
+
+    A bad source is as likely to be off in just one column as in each with even odds. In the
+    second case evidence adds up, and columns that rank sources alike share one vote.
+    """
+    columns = evidence.shape[1]
+    if columns == 1:
+        return evidence[:, 0]
+    some = evidence[:: len(evidence) // CORRELATION_SOURCES + 1]
+    pairs = zip(np.sort(some, axis=0).T, some.T, strict=True)
+    ranks = np.array([np.searchsorted(ordered, column) for ordered, column in pairs], float)
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    ranks /= np.linalg.norm(ranks, axis=1, keepdims=True) + 1e-12
+    votes = 1 / (ranks @ ranks.T).clip(0).sum(axis=1).clip(1)
+    one = special.logsumexp(evidence, axis=1) - np.log(columns)
+    several = (np.logaddexp(evidence, 0) - np.log(2)) @ votes
+    return np.logaddexp(one, several) - np.log(2)
+
+
+def flags(odds: Floats, eligible: Mask, fdr: float) -> Mask:
+    """The most sources whose mean chance of being honest is within `fdr`, each likelier bad."""
+    honest = 1 / (1 + odds)
+    chances = np.sort(honest[eligible & (odds > 1)])
+    within = np.cumsum(chances) <= fdr * np.arange(1, len(chances) + 1)
+    # Sources with equal evidence get the same verdict, so a tie at the limit stays out.
+    return eligible & (honest < chances[~within].min(initial=0.5))
+
+
+def _priors(ratios: Floats, in_ring: Floats) -> Floats:
+    """How common each kind of ratios[sources, kinds] is, by the sources that it likely explains.
+
+    Only likely cases count, lest a slight misfit in many sources add up to a population.
+    """
+    telling = (ratios > 1).any(axis=1)
+    theirs, otherwise = ratios[telling], 1 + in_ring[telling, None]
+    priors = np.full(len(EXPECTED), 0.1)
+    for _ in range(20):
+        odds = theirs * priors
+        chances = odds / (otherwise + odds.sum(axis=1, keepdims=True))
+        priors = (EXPECTED + (chances * (chances > 0.5)).sum(axis=0)) / len(ratios)
+    return priors
+
+
+def _numbered(labels: Indices) -> tuple[Indices, Indices]:
+    """Number the nonzero labels that two sources or more share, commonest first; and list them."""
+    sizes = np.bincount(labels)
+    sizes[0] = 0
+    kept = np.argsort(-sizes, kind="stable")[: (sizes > 1).sum()]
+    numbers = np.zeros(len(sizes), np.intp)
+    numbers[kept] = np.arange(1, len(kept) + 1)
+    return numbers[labels], kept
