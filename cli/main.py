@@ -11,6 +11,7 @@ import sys
 import click
 
 from ..monitors.errors import ConfigError, SourcesieveError
+from ..pipeline.cluster import Submitted
 
 FAILED, BAD_USAGE, FLAGGED, INTERRUPTED = 1, 2, 3, 130
 
@@ -43,6 +44,8 @@ class _Commands(click.Group):
             cause = re.sub(r" \[while running '.*", "", str(error))  # Beam adds its step's name
             click.echo(f"Error: {printable(cause, 2_000)}", err=True)
             ctx.exit(BAD_USAGE if isinstance(error, ConfigError) else FAILED)
+        except Submitted as news:
+            click.echo(news, err=True)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)

@@ -1,5 +1,6 @@
 """The flags that several commands share, and the config that they fill."""
 
+import difflib
 import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -87,8 +88,11 @@ def split_inputs(arguments: tuple[str, ...]) -> tuple[list[str], list[str]]:
     inputs: list[str] = []
     beam: list[str] = []
     wants_value = False
+    own = [flag for option in click.get_current_context().command.params for flag in option.opts]
     for argument in arguments:
         is_option = argument.startswith("-") and argument != "-"
+        if is_option and (meant := difflib.get_close_matches(argument.split("=")[0], own, 1, 0.85)):
+            raise ConfigError(f"there is no option {argument}; did you mean {meant[0]}?")
         (beam if is_option or wants_value else inputs).append(argument)
         wants_value = is_option and "=" not in argument
     if not inputs:

@@ -1,4 +1,4 @@
-"""The results of a scan, for programs."""
+"""Stored results as CSV or JSON, for programs."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -17,18 +17,29 @@ from .windows import ALL_TIME, Window, iso
 _COLUMNS = ["source", "records", "score", "status", "ring", "reason"]
 
 
+def verdict_rows(summary: Summary, verdicts: pa.Table) -> pa.Table:
+    """One row for each source, led by its window and segment. Those are null if there are none."""
+    where = {**_bounds(summary.window), "segment": summary.segment or None}
+    leading = {
+        key: pa.repeat(pa.scalar(at, pa.string()), len(verdicts)) for key, at in where.items()
+    }
+    return pa.table(leading | {name: verdicts[name] for name in _COLUMNS})
+
+
+def write_sheet(sink: BinaryIO | pa.NativeFile, table: pa.Table, header: bool = True) -> None:
+    """CSV that is safe to open in a spreadsheet."""
+    if header:
+        sink.write(",".join(table.column_names).encode() + b"\n")
+    columns = [defuse_formulas(c) if c.type == pa.string() else c for c in table.columns]
+    for batch in pa.table(columns, table.column_names).to_batches():
+        if len(batch):  # for an empty one, Arrow writes out whatever its buffer last held
+            csv.write_csv(batch, sink, csv.WriteOptions(include_header=False))
+
+
 def write_csv(sink: BinaryIO, store: Store, windows: Sequence[Window]) -> None:
     """One row for every source in every window and segment."""
-    sink.write(",".join(["window_start", "window_end", "segment", *_COLUMNS]).encode() + b"\n")
-    for summary, verdicts in _results(store, windows):
-        where = {**_bounds(summary.window), "segment": summary.segment or None}
-        columns = {
-            key: pa.repeat(pa.scalar(at, pa.string()), len(verdicts)) for key, at in where.items()
-        }
-        columns |= {name: verdicts[name] for name in _COLUMNS}
-        for name in ("segment", "source", "reason"):
-            columns[name] = defuse_formulas(columns[name])
-        csv.write_csv(pa.table(columns), sink, csv.WriteOptions(include_header=False))
+    for number, (summary, verdicts) in enumerate(_results(store, windows)):
+        write_sheet(sink, verdict_rows(summary, verdicts), header=not number)
 
 
 def write_json(sink: BinaryIO, store: Store, windows: Sequence[Window], ledger: Ledger) -> None:

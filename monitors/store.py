@@ -99,10 +99,10 @@ class Store:
         self.folder.delete(f"windows/{window.name}.json")
         self.folder.delete(f"verdicts/{window.name}")
 
-    def write_dead_letters(self, letters: pa.Table) -> None:
+    def write_dead_letters(self, letters: pa.Table, name: str | None = None) -> None:
         """Keep rejected and late records as JSON Lines."""
         lines = "".join(json.dumps(letter) + "\n" for letter in letters.to_pylist()).encode()
-        self.folder.write(f"dead-letters/{digest(lines)}.jsonl", lines)
+        self.folder.write(f"dead-letters/{name or digest(lines)}.jsonl", lines)
 
     def write_ledger(self, name: str, ledger: Ledger) -> None:
         """Set one part of the record counts. The store's totals are the sum of its parts."""

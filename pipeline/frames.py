@@ -1,5 +1,6 @@
 """One call for notebooks: a table in, verdicts out, by the same counting and judging as a scan."""
 
+import html
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,6 +35,16 @@ class Judgement:
     dead_letters: pa.Table = field(repr=False)
     config: Config = field(repr=False)
     """With the inferred kinds filled in."""
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the notebook's styles and the report's leave each other alone."""
+        from ..monitors.report.file import report_html
+        from ..monitors.report.reading import InMemory
+
+        page = html.escape(report_html(InMemory(self.results, self.config)))
+        return (
+            f'<iframe sandbox="allow-scripts" width="100%" height="800" srcdoc="{page}"></iframe>'
+        )
 
 
 def scan_table(table: Any, config: Config | None = None, **settings: Any) -> Judgement:

@@ -35,7 +35,7 @@ class SplitRecords(beam.PTransform):
         super().__init__()
         self.config = with_kinds(Config.model_validate(config), lambda _: None)
 
-    def expand(self, records: beam.PCollection) -> Parts:
+    def expand(self, records: beam.PCollection) -> Any:  # Beam warns about any other annotation
         if not records.is_bounded:
             raise ConfigError("SplitRecords needs a bounded input, since it reads it twice")
         batches = (

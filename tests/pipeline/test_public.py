@@ -1,0 +1,83 @@
+"""The Beam transforms and the notebook call, on the same records."""
+
+import apache_beam as beam
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from apache_beam.testing.util import assert_that, equal_to
+
+from sourcesieve.monitors.errors import ConfigError
+from sourcesieve.pipeline import MonitorSources, SplitRecords, scan_table
+from tests.pipeline.shifts import JOB, LIES, records, table
+
+SLIDING = JOB | {"window": "90m", "every": "1h"}
+SHAPES = {
+    "dicts": records,
+    "rows": lambda: [beam.Row(**record) for record in records()],
+    "arrow": lambda: [table()[:100], *table()[100:].to_batches()],
+}
+
+
+def essentials(result):
+    return result.summary.window, result.verdicts.select(["source", "score", "status"]).to_pylist()
+
+
+def elements(pipeline, shape, *more):
+    return pipeline | beam.Impulse() | beam.FlatMap(lambda _: [*SHAPES[shape](), *more])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_transform_and_the_notebook_call_agree(shape):
+    expected = [essentials(result) for result in scan_table(table(), **SLIDING).results]
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        results = elements(pipeline, shape) | MonitorSources(SLIDING)
+        assert_that(results | beam.Map(essentials), equal_to(expected))
+
+
+def test_every_element_is_counted_in_beams_metrics():
+    pipeline = beam.Pipeline("FnApiRunner")
+    _ = elements(pipeline, "dicts", "text", {"stars": 1}) | MonitorSources(JOB)
+    counters = pipeline.run().metrics().query()["counters"]
+    counts = {counter.key.metric.name: counter.committed for counter in counters}
+    assert (counts["records_used"], counts["records_rejected"]) == (len(records()), 2)
+
+
+@pytest.mark.parametrize("shape", ["dicts", "arrow"])
+def test_split_puts_each_record_in_one_part(shape):
+    def stars(element):
+        return element["stars"].to_pylist() if shape == "arrow" else [element["stars"]]
+
+    honest = [record["stars"] for record in records() if record["stars"] < 5]
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        parts = elements(pipeline, shape, {"stars": 1}) | SplitRecords(JOB)
+        kept, held = (
+            parts.kept | "K" >> beam.FlatMap(stars),
+            parts.quarantined | beam.FlatMap(stars),
+        )
+        reasons = parts.rejected | beam.Map(lambda letter: letter["reason"])
+        assert_that(kept, equal_to(honest), "kept")
+        assert_that(held, equal_to([5] * LIES), "quarantined")
+        assert_that(reasons, equal_to(["no source"]), "rejected")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        lambda: pd.DataFrame(records()),
+        lambda: pd.DataFrame(records()).astype({"who": "category", "stars": float}),
+        lambda: pd.DataFrame(records()).set_index("when").assign(mixed=[1, "a"] * (21 * LIES)),
+        lambda: pl.DataFrame(records()),
+        lambda: pl.DataFrame(records()).cast({"who": pl.Categorical, "stars": pl.String}),
+    ],
+)
+def test_any_data_frame_gives_the_same_verdicts(frame):
+    verdicts = scan_table(frame(), **JOB).verdicts
+    assert verdicts == scan_table(table(), **JOB).verdicts
+    [flagged] = [row for row in verdicts.to_pylist() if row["status"] == "flagged"]
+    assert (flagged["source"], flagged["window_start"].hour) == ("mole", 9)
+
+
+def test_a_mistyped_setting_is_named():
+    with pytest.raises(ConfigError, match='did you mean "values"'):
+        scan_table(pa.table({"a": [1]}), source="a", value="b")
