@@ -54,10 +54,10 @@ def scatter(counts: Counts, plan: Plan, config: Config) -> Iterator[tuple[Shard,
     """Cut a partial count so that all records of a context, or of an id, go to one shard."""
     if plan.guides:
         rows = np.concatenate([rows_of(counts, guide.value.name) for guide in plan.guides])
-        yield from _cut(counts.take(rows), "context", CONTEXTS, plan.shards)
+        yield from cut(counts.take(rows), "context", CONTEXTS, plan.shards)
     for name in ids(config):
         own = counts.select([*KEYS, "count"]).take(rows_of(counts, name))
-        yield from _cut(own.filter(own["label"].is_valid()), "label", name, plan.shards)
+        yield from cut(own.filter(own["label"].is_valid()), "label", name, plan.shards)
 
 
 def compare_shard(
@@ -71,7 +71,8 @@ def compare_shard(
     return histograms, {(name, target): held for target, held in holdings.items()}
 
 
-def _cut(counts: Counts, key: str, name: str, shards: int) -> Iterator[tuple[Shard, Counts]]:
+def cut(counts: Counts, key: str, name: str, shards: int) -> Iterator[tuple[Shard, Counts]]:
+    """The rows of each shard, by a hash of `key`, as tables that stand alone."""
     shard = np.zeros(len(counts), np.int64)
     if shards > 1:
         shard_of = shards_of(text_hashes(counts[key].dictionary), shards)

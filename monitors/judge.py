@@ -7,8 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from ..estimators.batches import Mask, capped_votes
-from ..estimators.scores import Column, Kind, SourceScores
+from ..estimators.scores import Column, SourceScores
 from ..estimators.scoring import score_sources
 from .config import Config
 from .counts import Counts
@@ -43,8 +42,14 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
     judged, judged_histograms = _judged(seen, seen), _judged(seen, histograms)
     records = histograms[0].sum(axis=1)
     trusted = is_in(names, config.trusted)
-    scores = _score(
-        judged, judged_histograms, records, trusted, is_in(names, config.known_bad), config
+    scores = score_sources(
+        [Column(x, v.ordered > 1, v.harm) for v, x in zip(judged, judged_histograms, strict=True)],
+        config.fdr,
+        trusted=trusted,
+        known_bad=is_in(names, config.known_bad),
+        min_effect=config.min_effect,
+        max_bad_fraction=config.max_bad_fraction,
+        method=config.method,
     )
 
     spreads = iter(scores.spreads)
@@ -74,7 +79,7 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
             _ring(number, seen, histograms, profiles, scores)
             for number in range(1, len(scores.rings) + 1)
         ),
-        certified=all(getattr(c, "passed", True) for c in scores.certificates),
+        certified=all(certificate.passed for certificate in scores.certificates),
         seconds_to_judge=time.perf_counter() - started,
     )
     return WindowResult(summary, pa.table(verdicts, VERDICTS))
@@ -90,8 +95,8 @@ def _check_limit(window: Window, segment: str, what: str, found: int, limit: int
 
 
 def _judged(seen: Sequence[View], items: Sequence[_Item]) -> list[_Item]:
-    """Of one item for each view, those of the judged views."""
-    return [item for view, item in zip(seen, items, strict=True) if view.judged]
+    """Of one item for each view, those of the judged views; the model needs at least one."""
+    return [item for view, item in zip(seen, items, strict=True) if view.judged] or [items[0]]
 
 
 def _histograms(seen: Sequence[View], sources: int) -> tuple[list[Ints], pa.Array]:
@@ -105,45 +110,6 @@ def _histograms(seen: Sequence[View], sources: int) -> tuple[list[Ints], pa.Arra
     inner = pa.ListArray.from_arrays(starts.astype(np.int32), flat)
     outer = pa.ListArray.from_arrays(np.arange(sources + 1, dtype=np.int32) * len(seen), inner)
     return np.split(flat.reshape(sources, edges[-1]), edges[1:-1], axis=1), outer
-
-
-def _score(
-    judged: Sequence[View],
-    histograms: Sequence[Ints],
-    records: Ints,
-    trusted: Mask,
-    known_bad: Mask,
-    config: Config,
-) -> SourceScores:
-    if not judged:
-        return _without_evidence(records, known_bad)
-    return score_sources(
-        [Column(x, v.ordered > 1, v.harm) for v, x in zip(judged, histograms, strict=True)],
-        config.fdr,
-        trusted=trusted,
-        known_bad=known_bad,
-        min_effect=config.min_effect,
-        max_bad_fraction=config.max_bad_fraction,
-        method=config.method,
-    )
-
-
-def _without_evidence(records: Ints, known_bad: Mask) -> SourceScores:
-    """The verdicts when every column is constant."""
-    sources, votes = len(records), capped_votes(records.astype(float))
-    return SourceScores(
-        score=np.zeros(sources),
-        flagged=known_bad,
-        insufficient=~known_bad,
-        ring=np.zeros(sources, np.intp),
-        kind=np.where(known_bad, Kind.KNOWN_BAD, Kind.FAR_OUT),
-        evidence=np.zeros((sources, 0)),
-        weights=votes / votes.sum(),
-        position=np.zeros((sources, 2)),
-        rings=(),
-        spreads=(),
-        certificates=(),
-    )
 
 
 def _ring(

@@ -27,7 +27,7 @@ def source_reasons(
     """One reason for each source. `views` and `histograms` are the judged ones."""
     notable = scores.flagged | ((scores.score > NOTABLE) & ~scores.insufficient)
     rows = np.flatnonzero(notable)
-    plain = pa.array(["in line with honest sources", "too little data to judge"])
+    plain = pa.array(["within the spread of honest sources", "too little data to judge"])
     reasons = plain.take(scores.insufficient.astype(np.int8))
     if not len(rows):
         return reasons
@@ -71,8 +71,8 @@ def _column_clauses(
     evidence = scores.evidence[rows]
     parts = []
     for place, column in enumerate(np.argsort(-evidence, axis=1, kind="stable").T[:2]):
-        if place:
-            column = np.where(evidence[np.arange(len(rows)), column] > NOTABLE, column, -1)
+        needed = (scores.kind[rows] != Kind.KNOWN_BAD) & (place == 0)
+        column = np.where(needed | (evidence[np.arange(len(rows)), column] > NOTABLE), column, -1)
         clauses = pa.nulls(len(rows), pa.string())
         for i in np.unique(column[column >= 0]):
             counts = histograms[i][rows[column == i]]

@@ -5,7 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from ..monitors.compare import _cut as cut
+from ..monitors.compare import cut
 from ..monitors.comparisons import shards_of, text_hashes
 from ..monitors.counts import Counts
 from ..monitors.errors import SourcesieveError
