@@ -23,13 +23,13 @@ _LETTERS_IN_A_FILE = 1_000
 
 
 class KeepAccounts(beam.PTransform):
-    """Store `(ledgers, dead letters)` under `name`. A job restored from a savepoint keeps its own."""
+    """Store `(ledgers, dead letters)` under `name`, which a restored job keeps."""
 
     def __init__(self, store: Store, name: str) -> None:
         super().__init__()
         self.keep = _Keep(store, name)
 
-    def expand(self, parts: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
+    def expand(self, parts: Any) -> beam.PCollection:
         return (
             parts
             | "Join" >> beam.Flatten()

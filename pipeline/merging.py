@@ -26,7 +26,7 @@ class MergeBySource(beam.PTransform):
             partials
             | "Cut" >> beam.FlatMapTuple(by_source).with_output_types(keyed)
             | "Merge" >> beam.CombinePerKey(MergeCounts())
-            | "CheckSize" >> beam.MapTuple(_within_limit).with_output_types(tuple[str, Any])
+            | "CheckSize" >> beam.MapTuple(within_limit).with_output_types(tuple[str, Any])
         )
 
 
@@ -37,7 +37,7 @@ def by_source(segment: str, counts: Counts) -> Iterator[tuple[tuple[str, int], C
         yield (segment, int(shards_of(text_hashes(counts["source"].dictionary), SHARDS)[0])), counts
 
 
-def _within_limit(key: tuple[str, int], counts: Counts) -> tuple[str, Counts]:
+def within_limit(key: tuple[str, int], counts: Counts) -> tuple[str, Counts]:
     segment, _ = key
     if counts.nbytes * SHARDS > MAX_TABLE_BYTES:
         raise SourcesieveError(

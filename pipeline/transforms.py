@@ -72,7 +72,7 @@ class CountRecords(beam.PTransform):
         super().__init__()
         self.count = Count(config, _delay(config, streaming))
 
-    def expand(self, batches: beam.PCollection) -> Counted:
+    def expand(self, batches: beam.PCollection) -> Any:  # Beam warns of any other hint
         outputs = batches | "Count" >> beam.ParDo(self.count).with_outputs(
             LEDGERS, DEAD_LETTERS, main="counts"
         )

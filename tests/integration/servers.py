@@ -14,6 +14,8 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 # Filled by install.sh.
 JARS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sourcesieve"
+# These servers live for a minute or two, so start-up time matters more than peak speed.
+QUICK_START = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 
 
 def free_port():
@@ -61,9 +63,7 @@ def running(command, log, **popen):
 def java(jars, heap):
     """The start of a command that runs a class from one of install.sh's folders of jars."""
     assert (JARS / jars).is_dir(), "run tests/integration/install.sh first"
-    # These servers live for a minute or two, so start-up time matters more than peak speed.
-    quick = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-    return ["java", f"-Xmx{heap}", *quick, "-cp", f"{JARS / jars}/*"]
+    return ["java", f"-Xmx{heap}", *QUICK_START, "-cp", f"{JARS / jars}/*"]
 
 
 class Kafka:

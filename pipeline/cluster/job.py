@@ -1,0 +1,101 @@
+"""The unbounded job: messages in, one stored verdict for each window out."""
+
+import signal
+import sys
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import closing
+
+import apache_beam as beam
+
+from ...monitors.config import Config
+from ...monitors.errors import ConfigError
+from ...monitors.results import WindowResult
+from ...monitors.store import Store, digest
+from ..accounts import KeepAccounts
+from ..kinds import with_kinds
+from ..live.feed import Feed
+from ..live.kafka import KafkaReader, Topic, client_settings
+from ..options import DATAFLOW, pipeline_options, runner_of
+from ..settle import settle
+from ..transforms import CountRecords, JudgeCounts, WriteResults
+from .kafka import ReadKafka
+from .launch import check_launch, run_job
+from .pubsub import ReadPubSub
+from .share import ask_brokers
+
+_SAMPLE_SECONDS = 5  # how long a job that needs no sample waits for one, to check its config
+
+
+def watch_on_cluster(
+    location: str, config: Config, out: str | None, beam_arguments: Sequence[str]
+) -> None:
+    """Run until stopped if Flink is on this machine; otherwise submit, and raise `Submitted`."""
+    options = pipeline_options(beam_arguments)
+    check_launch(options, out)
+    if not out:
+        raise ConfigError(
+            "on a cluster, watch needs --out; `sourcesieve serve` exports that folder"
+        )
+    if not config.window:
+        raise ConfigError("watch needs --time and --window")
+    if config.live.retention:
+        raise ConfigError("a cluster deletes no results; leave retention out of the config")
+    config = with_kinds(config, lambda _: None)
+    if location.startswith("kafka://"):
+        config, read, name = _from_kafka(location, config)
+    elif location.startswith("pubsub://") and runner_of(options) == DATAFLOW:
+        config, read, name = _from_pubsub(location, config)
+    else:
+        raise ConfigError(
+            "on a cluster, watch reads kafka://BROKER:9092/TOPIC, "
+            "or with DataflowRunner pubsub://PROJECT/SUBSCRIPTION"
+        )
+    store = Store.create(out, config)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that Beam stops a Flink it started
+    run_job(lambda pipeline: build_watch(pipeline | read, store, name), options, streaming=True)
+
+
+def build_watch(batches: beam.PCollection, store: Store, name: str) -> None:
+    """The batches' watermark must follow their arrivals. `name` is that of the job's ledger."""
+    counted = batches | CountRecords(store.config, streaming=True)
+    _ = (counted.ledgers, counted.dead_letters) | KeepAccounts(store, name)
+    _ = (
+        counted.counts
+        | JudgeCounts(store.config, streaming=True)
+        | "SkipPublished" >> beam.Filter(_is_new, store)
+        | WriteResults(store)
+    )
+
+
+def _is_new(result: WindowResult, store: Store) -> bool:
+    """A verdict stands. A job that starts afresh may find only a part of its records in Kafka."""
+    return not store.folder.exists(f"windows/{result.summary.window.name}.json")
+
+
+def _from_kafka(url: str, config: Config) -> tuple[Config, beam.PTransform, str]:
+    starts = sorted(
+        (at, first.offset) for at, first in ask_brokers(url, config, "earliest").items()
+    )
+    patience = time.monotonic() + _SAMPLE_SECONDS
+    declared = all(value.kind for value in config.values)
+    with closing(KafkaReader(url, config)) as reader:
+        sample = Feed(reader, config).sample(lambda: declared and time.monotonic() > patience)
+    config = settle(config, sample)
+    # A job that reads the same records again has the same name, so that they count once.
+    name = digest(repr((url, starts, config)).encode())
+    settings = client_settings(Topic.parse(url), config.live.kafka)
+    if settings.get("auto.offset.reset", "earliest") != "earliest":
+        name = uuid.uuid4().hex
+    return config, ReadKafka(url, config, len(starts)), name
+
+
+def _from_pubsub(url: str, config: Config) -> tuple[Config, beam.PTransform, str]:
+    if unknown := next((value.name for value in config.values if not value.kind), None):
+        raise ConfigError(
+            f"Pub/Sub gives no sample to infer kinds from; add --kind {unknown}=category, "
+            "number or id"
+        )
+    config = settle(config, [])
+    return config, ReadPubSub(url, config), uuid.uuid4().hex

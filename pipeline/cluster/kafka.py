@@ -1,0 +1,133 @@
+"""Reading Kafka on a cluster, with the reader and the clocks of a local `watch`.
+
+Beam's own Kafka connector hands Python one record at a time, and any producer's timestamp moves
+its watermark. Here an element is a batch, and the runner's checkpoints hold offsets and clocks.
+"""
+
+import pickle
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.io.iobase import RestrictionProgress, RestrictionTracker
+from apache_beam.io.watermark_estimators import ManualWatermarkEstimator
+from apache_beam.utils.timestamp import Duration, Timestamp
+
+from ...monitors.config import Config
+from ..times import EARLIEST, SECOND
+from .share import Share
+
+_TURN_SECONDS = 2  # how long a share with a backlog reads before it lets the runner checkpoint
+_MAX_PAUSE_SECONDS, _PAUSES_IN_A_PANE = 10, 30  # fuller batches make for less state in the runner
+
+_resting: dict[tuple[str, int], tuple["Bookmark", Share]] = {}
+"""This process's shares between their turns. Any instance of the DoFn may get the next turn."""
+
+
+class ReadKafka(beam.PTransform):
+    """The messages at `kafka://BROKERS/TOPIC` as batches, read in `shares` parallel parts."""
+
+    def __init__(self, url: str, config: Config, shares: int) -> None:
+        super().__init__()
+        self.read = _Read(url, config)
+        self.shares = [(number, shares) for number in range(shares)]
+
+    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
+        return begin | "Shares" >> beam.Create(self.shares) | "Read" >> beam.ParDo(self.read)
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """Beam's restriction: everything from here on. None stands for nothing."""
+
+    state: bytes | None = None
+    """What `Share` starts from; None at the start of the job."""
+    backlog: int = 0
+
+
+class Tracker(RestrictionTracker):
+    """A partition is read in order, so the only split is between what was read and the rest."""
+
+    def __init__(self, bookmark: Bookmark | None) -> None:
+        self.bookmark = bookmark
+
+    def current_restriction(self) -> Bookmark | None:
+        return self.bookmark
+
+    def current_progress(self) -> RestrictionProgress:
+        return RestrictionProgress(completed=0, remaining=_size(self.bookmark))
+
+    def try_claim(self, position: Bookmark) -> bool:
+        """Claim the records up to a later bookmark."""
+        self.bookmark = self.bookmark and position
+        return self.bookmark is not None
+
+    def try_split(self, fraction_of_remainder: float) -> tuple[None, Bookmark] | None:
+        if fraction_of_remainder or not self.bookmark:
+            return None
+        rest, self.bookmark = self.bookmark, None
+        return None, rest
+
+    def check_done(self) -> None:
+        if self.bookmark:
+            raise ValueError("a topic has no end, so its reader must hand on the rest")
+
+    def is_bounded(self) -> bool:
+        return False
+
+
+class _Read(beam.DoFn, beam.RestrictionProvider):
+    def __init__(self, url: str, config: Config) -> None:
+        self.url, self.config, self.job = url, config, uuid.uuid4().hex
+
+    def initial_restriction(self, element: tuple[int, int]) -> Bookmark:
+        return Bookmark()
+
+    def create_tracker(self, restriction: Bookmark | None) -> Tracker:
+        return Tracker(restriction)
+
+    def restriction_size(self, element: tuple[int, int], restriction: Bookmark | None) -> int:
+        return _size(restriction)
+
+    @beam.DoFn.unbounded_per_element()
+    def process(
+        self,
+        which: tuple[int, int],
+        tracker: Any = beam.DoFn.RestrictionParam(),
+        watermark: Any = beam.DoFn.WatermarkEstimatorParam(
+            ManualWatermarkEstimator.default_provider()
+        ),
+    ) -> Iterator[Any]:
+        if not (bookmark := tracker.current_restriction()):
+            return
+        share, ends = self._resume(which, bookmark), time.monotonic() + _TURN_SECONDS
+        while True:
+            batches = share.poll()
+            bookmark = Bookmark(pickle.dumps(share.state), share.backlog)
+            _resting[self.job, which[0]] = bookmark, share
+            if not tracker.try_claim(bookmark):
+                return
+            reached = Timestamp(max(share.watermark, EARLIEST // SECOND))
+            yield from (beam.window.TimestampedValue(batch, reached) for batch in batches)
+            watermark.set_watermark(reached)
+            if not bookmark.backlog or time.monotonic() > ends:
+                break
+        pause = min(_MAX_PAUSE_SECONDS, self.config.pane // _PAUSES_IN_A_PANE)
+        tracker.defer_remainder(Duration(0 if bookmark.backlog else pause))
+
+    def _resume(self, which: tuple[int, int], bookmark: Bookmark) -> Share:
+        """The open share if it stands at the bookmark. After a failure it has read past it."""
+        stands_at, share = _resting.pop((self.job, which[0]), (None, None))
+        if share and stands_at == bookmark:
+            return share
+        if share:
+            share.close()
+        return Share(self.url, self.config, which, bookmark.state and pickle.loads(bookmark.state))
+
+
+def _size(bookmark: Bookmark | None) -> int:
+    """Dataflow scales its workers by this."""
+    return bookmark.backlog if bookmark else 0

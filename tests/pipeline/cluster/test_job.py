@@ -1,0 +1,118 @@
+"""Beam's real watermarks and triggers, on the engine that can play a `TestStream`."""
+
+import json
+
+import apache_beam as beam
+import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.testing import test_stream
+from apache_beam.transforms.window import TimestampedValue
+
+from sourcesieve.monitors.config import Config
+from sourcesieve.monitors.ledger import add_ledgers
+from sourcesieve.monitors.store import Store
+from sourcesieve.pipeline import MonitorSources
+from sourcesieve.pipeline.cluster.job import build_watch
+from sourcesieve.pipeline.cluster.pubsub import GatherMessages
+
+START = 1_767_225_600
+
+
+def config(**changes):
+    values = [{"name": "colour", "kind": "category"}]
+    settings = {"source": "who", "values": values, "time": "at", "window": "1m"}
+    return Config.model_validate(settings | {"live": {"lateness": "10s"}} | changes)
+
+
+def record(happened):
+    return {"who": f"source-{happened % 3}", "colour": "red", "at": START + happened}
+
+
+class Script:
+    """Messages that arrive at given seconds, with the watermark just behind them."""
+
+    def __init__(self, encode=lambda record: json.dumps(record).encode()):
+        self.stream, self.encode = test_stream.TestStream(), encode
+
+    def at(self, second, *happened, raw=()):
+        self.stream.advance_watermark_to(START + second)
+        if messages := [*(self.encode(record(time)) for time in happened), *raw]:
+            self.stream.add_elements([TimestampedValue(m, START + second) for m in messages])
+        return self
+
+    def play(self, build):
+        self.stream.advance_processing_time(2**33).advance_watermark_to_infinity()
+        options = PipelineOptions([], runner="BundleBasedDirectRunner", streaming=True)
+        pipeline = beam.Pipeline(options=options)
+        build(pipeline | self.stream)
+        pipeline.run().wait_until_finish()
+
+    def watch(self, store):
+        gather = beam.ParDo(GatherMessages("messages", store.config))
+        self.play(lambda payloads: build_watch(payloads | gather, store, "job"))
+
+
+def records_by_window(store):
+    return {w.start - START: store.summaries(w)[0].records for w in store.windows()}
+
+
+def letters(out):
+    files = (out / "dead-letters").iterdir()
+    return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store.create(tmp_path, config(), durable=False)
+
+
+def test_a_record_within_the_lateness_is_used_and_a_later_one_is_kept_aside(store, tmp_path):
+    script = Script().at(5, 1, 2, 3).at(69, 59, 65).at(70, 58, 66, raw=[b"not JSON"])
+    script.watch(store)
+
+    assert records_by_window(store) == {0: 4, 60: 2}
+    ledger = store.ledger("job")
+    assert (ledger.read, ledger.used, ledger.late, ledger.total_rejected) == (8, 6, 1, 1)
+    kept = {letter["record"]: letter["reason"] for letter in letters(tmp_path)}
+    assert kept.keys() == {"not JSON", json.dumps(record(58))}
+    assert kept[json.dumps(record(58))] == "late"
+
+
+def test_idle_input_closes_a_window_when_the_watermark_passes_its_lateness(store):
+    """What slips in behind the watermark shows whether the window had fired by then."""
+
+    def slip_in(script):
+        script.stream.add_elements([TimestampedValue(script.encode(record(7)), START + 7)])
+        return script
+
+    slip_in(slip_in(Script().at(5, 1, 2).at(69)).at(70)).watch(store)
+    assert records_by_window(store) == {0: 3}
+
+
+def test_sliding_windows_each_get_one_verdict_and_count_a_record_once(tmp_path):
+    store = Store.create(tmp_path, config(every="20s"), durable=False)
+    Script().at(5, 5).at(25, 25, 19).at(30, 18).at(45, 45).watch(store)
+
+    assert records_by_window(store) == {-40: 2, -20: 3, 0: 4, 20: 2, 40: 1}
+    assert (store.ledger("job").used, store.ledger("job").late) == (4, 1)
+
+
+def test_a_record_from_the_future_makes_no_other_late(store):
+    Script().at(5, 1, 10**6).at(6, 2).watch(store)
+    assert records_by_window(store) == {0: 2}
+    assert store.ledger("job").rejected == {"time in the future": 1}
+
+
+def test_a_job_that_starts_afresh_on_fewer_records_leaves_a_verdict_as_it_is(store):
+    Script().at(5, 1, 2, 3).watch(store)
+    Script().at(5, 3).at(65, 61).watch(store)
+    assert records_by_window(store) == {0: 3, 60: 1}
+
+
+def test_monitor_sources_accounts_for_an_unbounded_collection_of_dicts(tmp_path):
+    script = Script(encode=dict).at(5, 1, 2).at(69, 59).at(70, 58, 61)
+    script.play(lambda records: records | MonitorSources(config(), out=tmp_path))
+    store = Store.open(tmp_path)
+    assert records_by_window(store) == {0: 3, 60: 1}
+    assert add_ledgers(map(store.ledger, store.ledger_names())).late == 1
+    assert [letter["reason"] for letter in letters(tmp_path)] == ["late"]
