@@ -1,0 +1,123 @@
+"""The read-only JSON API. `docs/report.md` describes it."""
+
+from dataclasses import asdict
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..results import VERDICTS, Summary
+from ..windows import ALL_TIME, Window, iso
+from .evidence import Evidence
+from .query import LISTED, Query, select
+from .reading import NEARBY_SUMMARIES, NotFoundError, Reader
+
+Json = dict[str, Any]
+
+_COUNTS = ("sources", "records", "flagged_sources", "flagged_records", "insufficient_sources")
+_NO_SOURCES = VERDICTS.empty_table().select(LISTED).append_column("segment", pa.array([], "str"))
+
+
+def windows(reader: Reader, query: Query) -> Json:
+    """Newest first. The next page starts at a named window, so new ones do not shift it."""
+    end = reader.windows.index(reader.window(query.window)) + 1 if query.window else None
+    stored = reader.windows[:end]
+    items: list[Json] = []
+    read = 0
+    while stored and len(items) < query.limit and read < NEARBY_SUMMARIES:
+        window = stored.pop()
+        segments = [_counts(reader, s) for s in reader.summaries(window, query.segment)]
+        items.append(_bounds(window) | {"segments": segments})
+        read += len(reader.summaries(window))
+    following = f"windows?{query.encoded(window=stored[-1].name)}" if stored else None
+    return {"items": items, "next": following}
+
+
+def sources(reader: Reader, query: Query) -> Json:
+    window = reader.window(query.window)
+    tables = [_NO_SOURCES]
+    for summary in reader.chosen(window, query.segment):
+        if query.status != "flagged" or summary.flagged_sources:
+            verdicts = reader.verdicts(summary, LISTED)
+            segment = pa.repeat(summary.segment, len(verdicts))
+            tables.append(verdicts.append_column("segment", segment))
+    page, total = select(pa.concat_tables(tables), query, query.limit)
+    return _paged("sources", window, query, page.to_pylist(), total)
+
+
+def rings(reader: Reader, query: Query) -> Json:
+    window = reader.window(query.window)
+    found = [
+        (summary, ring)
+        for summary in reader.chosen(window, query.segment)
+        for ring in summary.rings
+    ]
+    items = [
+        {
+            "segment": summary.segment,
+            "ring": ring.number,
+            "lasting_name": _lasting_name(reader, summary, ring.number),
+            **{key: getattr(ring, key) for key in ("sources", "records", "shift", "reason")},
+            "columns": [
+                {"name": p.name, "cells": p.cells, "shares": own, "genuine": p.genuine}
+                for p, own in zip(summary.profiles, ring.distributions, strict=True)
+            ],
+            "members": "sources?"
+            + Query(window=window.name, segment=summary.segment, ring=ring.number).encoded(),
+        }
+        for summary, ring in found[query.offset : query.offset + query.limit]
+    ]
+    return _paged("rings", window, query, items, len(found))
+
+
+def standings(reader: Reader, query: Query) -> Json:
+    """The sources that stand flagged across windows."""
+    window = reader.window(None)
+    if query.window and reader.window(query.window) != window:
+        raise NotFoundError("standings are kept only as of the newest window; pull them again")
+    flagged = reader.history.flagged().drop_columns(["flagged", "score"])
+    if query.segment is not None:
+        flagged = flagged.filter(pc.equal(flagged["segment"], query.segment))
+    rows = flagged[query.offset : query.offset + query.limit].to_pylist()
+    items = [row | {"since": iso(row["since"])} for row in rows]
+    return _paged("standings", window, query, items, len(flagged))
+
+
+def source(evidence: Evidence) -> Json:
+    held = evidence.standing
+    return {
+        **_bounds(evidence.summary.window),
+        "segment": evidence.summary.segment,
+        **{key: getattr(evidence, key) for key in LISTED},
+        "ring": evidence.ring and evidence.ring.number,
+        "standing": held and asdict(held) | {"since": iso(held.since)},
+        "columns": [asdict(histogram) for histogram in evidence.histograms],
+        "past": [asdict(seen) | _bounds(seen.window) for seen in evidence.past],
+    }
+
+
+def _paged(path: str, window: Window, query: Query, items: list[Json], total: int) -> Json:
+    """The next page names the window, so that a pull never mixes two."""
+    end = query.offset + len(items)
+    following = f"{path}?{query.encoded(window=window.name, offset=end)}" if end < total else None
+    return _bounds(window) | {"total": total, "items": items, "next": following}
+
+
+def _counts(reader: Reader, summary: Summary) -> Json:
+    signals = reader.history.signals(summary.window, summary.segment)
+    return {
+        **{key: getattr(summary, key) for key in ("segment", *_COUNTS, "certified")},
+        "rings": len(summary.rings),
+        "drift": signals and signals.drift,
+        "majority_changed": signals and signals.majority_changed,
+    }
+
+
+def _lasting_name(reader: Reader, summary: Summary, number: int) -> str | None:
+    signals = reader.history.signals(summary.window, summary.segment)
+    return dict(enumerate(signals.rings if signals else (), 1)).get(number)
+
+
+def _bounds(window: Window) -> Json:
+    start, end = (None, None) if window == ALL_TIME else (iso(window.start), iso(window.end))
+    return {"window": window.name, "window_start": start, "window_end": end}

@@ -1,0 +1,167 @@
+"""The geometry of the charts. `templates/charts.html` draws it; lengths are in percent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...estimators.batches import Floats
+from ..results import Amounts, Profile, Ring, Summary
+from .wording import Measure
+
+ORDERED_BARS = 12  # a scale of 0 to 10 and its missing values; longer ones are merged
+DENSITY_BINS = 28
+MAP_WIDTH, MAP_HEIGHT, MAP_MARGIN = 480, 360, 18
+MAP_DOTS, MAP_MARKS = 2_500, 400  # unflagged and flagged sources; more would only overlap
+RING_COLUMNS = 2
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Some shares beside the genuine ones."""
+
+    name: str
+    rows: list[tuple[str, float, float]]
+    left_out: int
+
+    @property
+    def top(self) -> float:
+        return max(max(row[1:]) for row in self.rows) or 1
+
+
+def bars(profile: Profile, shares: Sequence[float], most: int = 6) -> Bars:
+    """Ordered cells in their order, else the `most` cells that differ most, largest first."""
+    rows = list(zip(profile.cells, shares, profile.genuine, strict=True))
+    ordered = rows[: profile.ordered] if profile.ordered > 1 else []
+    rest = rows[len(ordered) :]
+    if len(ordered) > ORDERED_BARS:
+        ordered = [_merged(ordered[i[0] : i[-1] + 1]) for i in _groups(len(ordered), most + 1)]
+    telling = sorted(rest, key=lambda row: (-round(abs(row[1] - row[2]), 3), -row[2]))[:most]
+    telling.sort(key=lambda row: -row[1])
+    return Bars(profile.name, ordered + telling, len(rest) - len(telling))
+
+
+def _groups(cells: int, groups: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(cells), groups)
+
+
+def _merged(rows: Sequence[tuple[str, float, float]]) -> tuple[str, float, float]:
+    labels, shares, genuine = zip(*rows, strict=True)
+    ends = labels[0].split(" to ")[0], labels[-1].split(" to ")[-1]
+    return " to ".join(dict.fromkeys(ends)), sum(shares), sum(genuine)
+
+
+def ring_bars(ring: Ring, profiles: Sequence[Profile]) -> list[Bars]:
+    """The judged columns in which a ring differs most."""
+    pairs = [(p, own) for p, own in zip(profiles, ring.distributions, strict=True) if any(own)]
+    gaps = np.array([p.judged * np.abs(np.subtract(own, p.genuine)).sum() for p, own in pairs])
+    telling = [i for i in np.argsort(-gaps)[:RING_COLUMNS] if gaps[i] > gaps.max() / 3]
+    return [bars(pairs[i][0], pairs[i][1], most=4) for i in telling]
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The points of two lines in one frame, and the figures at the ends of an axis."""
+
+    reported: str
+    genuine: str
+    low: float
+    high: float
+
+
+def density(profile: Profile) -> Curves | None:
+    """The reported numbers as a histogram, under the fitted genuine density."""
+    if not profile.density or not profile.naive_amounts:
+        return None
+    x, pdf = np.array(profile.density).T
+    quantiles = profile.naive_amounts.quantiles
+    # Wide enough for what the bad sources sent, but not so wide that the density is a sliver.
+    width = x[-1] - x[0]
+    low, high = np.clip([quantiles[1], quantiles[-2]], x[0] - width, x[-1] + width)
+    edges = np.linspace(min(low, x[0]), max(high, x[-1]), DENSITY_BINS + 1)
+    heights = np.diff(_cdf(profile.naive_amounts, edges)) / np.diff(edges)
+    top = max(heights.max(), pdf.max()) or 1
+    steps = np.repeat(edges, 2), np.pad(np.repeat(heights, 2), 1)
+    start, end = edges[0], edges[-1]
+    reported, genuine = (
+        _points(100 * (at - start) / (end - start), y / top) for at, y in (steps, (x, pdf))
+    )
+    return Curves(reported, genuine, start, end)
+
+
+def _cdf(amounts: Amounts, at: Floats) -> Floats:
+    """A repeated quantile counts at its middle, so that rounded numbers do not make a comb."""
+    numbers, first, repeats = np.unique(amounts.quantiles, return_index=True, return_counts=True)
+    return np.interp(at, numbers, (first + (repeats - 1) / 2) / 100, left=0, right=1)
+
+
+def trend(measure: Measure, summaries: Sequence[Summary]) -> Curves | None:
+    """A measure over the windows that have it."""
+    found = [
+        (100 * (place + 0.5) / len(summaries), *figures)
+        for place, summary in enumerate(summaries)
+        for profile in summary.profiles
+        if (figures := measure.read(profile))
+    ]
+    if len(found) < 2:
+        return None
+    x, *lines = np.array(found).T
+    low, high = np.min(lines) if measure.cell is None else 0, np.max(lines)
+    reported, genuine = (_points(x, (line - low) / (high - low or 1)) for line in lines)
+    return Curves(reported, genuine, low, high)
+
+
+def _points(x: Floats, heights: Floats) -> str:
+    return " ".join(f"{a:.1f},{100 - 100 * b:.1f}" for a, b in zip(x, heights, strict=True))
+
+
+@dataclass(frozen=True)
+class Map:
+    dots: str
+    """A path of the unflagged sources."""
+    marks: list[tuple[str, int | None, int, int]]
+    """Flagged sources: name, ring, x and y."""
+    labels: list[tuple[int, int, int]]
+    """Rings: number, x and y."""
+    sampled: bool
+    size: tuple[int, int] = (MAP_WIDTH, MAP_HEIGHT)
+
+
+def source_map(verdicts: pa.Table, rings: Sequence[Ring]) -> Map | None:
+    """None if the sources have no places to tell them apart."""
+    flagged = pc.equal(verdicts["status"], "flagged").to_numpy()
+    dots = _spaced(np.flatnonzero(~flagged), MAP_DOTS)
+    marks = _spaced(np.flatnonzero(flagged), MAP_MARKS)
+    shown = verdicts.take(np.concatenate([dots, marks]))
+    x, y = _axis(shown["map_x"], MAP_WIDTH), _axis(shown["map_y"], MAP_HEIGHT)
+    places = list(zip(x.tolist(), y.tolist(), strict=True))
+    if len(set(places)) < 2:
+        return None
+    ring_of = shown["ring"].fill_null(0).to_numpy()
+    labels = [
+        (ring.number, int(np.median(x[members])), int(np.median(y[members])))
+        for ring in rings
+        if (members := ring_of == ring.number).any()
+    ]
+    named = shown[len(dots) :].select(["source", "ring"]).to_pylist()
+    return Map(
+        "".join(f"M{a} {b}h0" for a, b in sorted(set(places[: len(dots)]))),
+        [(r["source"], r["ring"], *at) for r, at in zip(named, places[len(dots) :], strict=True)],
+        labels,
+        sampled=len(shown) < len(verdicts),
+    )
+
+
+def _spaced(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
+
+
+def _axis(positions: pa.ChunkedArray, length: int) -> np.ndarray:
+    """Pixels, with the far distances shortened so that one outlier does not crush the rest."""
+    offsets = np.nan_to_num(positions.to_numpy().astype(float))
+    offsets -= np.median(offsets)
+    eased = np.arcsinh(offsets / (np.quantile(np.abs(offsets), 0.9) or 1))
+    centred = (eased - (eased.min() + eased.max()) / 2) / (np.ptp(eased) or 1)
+    return np.rint(length / 2 + centred * (length - 2 * MAP_MARGIN)).astype(int)

@@ -1,0 +1,173 @@
+"""The evidence on single sources, for their pages, `explain` and the API."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...estimators.scores import Spread
+from ..errors import SourcesieveError, suggest
+from ..history import Signals
+from ..labels import is_altered
+from ..results import Profile, Ring, Summary
+from ..standing import Standing
+from ..windows import Window
+from .reading import NotFoundError, Reader, resolve
+
+COVERAGE = 0.95  # of honest sources, whose share of a cell lies inside the range shown
+CELLS_SHOWN = 10  # of a column without an order
+_NAMES_COMPARED = 5_000  # with a name that was not found
+_PAST_COLUMNS = ["source", "records", "score", "status"]
+
+
+@dataclass(frozen=True)
+class Cell:
+    label: str
+    records: int
+    share: float
+    genuine: float
+    low: float
+    high: float
+    """From `low` to `high` is what honest sources with as many records show."""
+
+    @property
+    def outside(self) -> float:
+        """How far the share is above the honest range or, if negative, below it."""
+        return self.share - min(max(self.share, self.low), self.high)
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One source's records in one profile."""
+
+    name: str
+    note: str
+    judged: bool
+    ordered: bool
+    cells: tuple[Cell, ...]
+
+    @property
+    def outside(self) -> float:
+        return sum(abs(cell.outside) for cell in self.cells)
+
+    @property
+    def shown(self) -> Sequence[Cell]:
+        """All cells if they have an order, else the most telling."""
+        if self.ordered:
+            return self.cells
+        telling = sorted(self.cells, key=lambda c: (-abs(c.outside), -c.share, -c.genuine))
+        return sorted(telling[:CELLS_SHOWN], key=lambda c: (-c.share, -c.genuine))
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A source's verdict in one window."""
+
+    window: Window
+    records: int
+    score: float
+    status: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    summary: Summary
+    source: str
+    records: int
+    score: float
+    status: str
+    reason: str
+    ring: Ring | None
+    histograms: tuple[Histogram, ...]
+    """The most telling first."""
+    windows: tuple[Window, ...]
+    """Those that were searched for `past`."""
+    past: tuple[Sighting, ...]
+    standing: Standing | None
+    """Across windows, as of the newest. None if nothing recent speaks against the source."""
+    signals: Signals | None
+
+
+def find(reader: Reader, name: str, windows: Sequence[Window], segment: str | None) -> Evidence:
+    """From the newest of `windows` that flagged the source, or else the newest that holds it."""
+    newest = None
+    others: list[str] = []
+    for summary in (s for window in reversed(windows) for s in reader.summaries(window, segment)):
+        if newest and not summary.flagged_sources:
+            continue
+        names, statuses = reader.verdicts(summary, ["source", "status"]).columns
+        own = resolve(name, names.to_pylist()) if is_altered(name) else name
+        if (row := pc.index(names, own).as_py()) < 0:
+            others += names[: _NAMES_COMPARED - len(others)].to_pylist()
+        elif statuses[row].as_py() == "flagged":
+            return gather(reader, summary, [own])[0]
+        else:
+            newest = newest or (summary, [own])
+    if newest:
+        return gather(reader, *newest)[0]
+    where = f"the newest {len(windows):,} windows" if len(windows) > 1 else str(windows[0])
+    where += f', segment "{segment}"' if segment else ""
+    hint = f"; {suggest(name, list(dict.fromkeys(others)))}" if others else ""
+    raise NotFoundError(f'there is no source "{name}" in {where}{hint}')
+
+
+def gather(reader: Reader, summary: Summary, names: Sequence[str]) -> list[Evidence]:
+    """The evidence on some sources of one result."""
+    wanted = pa.array(names, pa.string())
+    windows, past = _past(reader, summary, wanted)
+    rings = {ring.number: ring for ring in summary.rings}
+    return [
+        Evidence(
+            summary,
+            **{key: row[key] for key in (*_PAST_COLUMNS, "reason")},
+            ring=rings.get(row["ring"]),
+            histograms=_histograms(summary.profiles, row["histograms"]),
+            windows=windows,
+            past=tuple(past[row["source"]]),
+            standing=reader.history.standing(summary.segment, row["source"]),
+            signals=reader.history.signals(summary.window, summary.segment),
+        )
+        for row in _rows(reader.verdicts(summary), wanted)
+    ]
+
+
+def _past(
+    reader: Reader, summary: Summary, names: pa.Array
+) -> tuple[tuple[Window, ...], dict[str, list[Sighting]]]:
+    windows = []
+    past: dict[str, list[Sighting]] = {name: [] for name in names.to_pylist()}
+    for other in reader.nearby(summary, summary.sources):
+        with suppress(SourcesieveError):  # damaged, or expired since it was listed
+            for row in _rows(reader.verdicts(other, _PAST_COLUMNS), names):
+                past[row.pop("source")].append(Sighting(other.window, **row))
+            windows.append(other.window)
+    return tuple(windows), past
+
+
+def _rows(verdicts: pa.Table, names: pa.Array) -> list[dict[str, Any]]:
+    return verdicts.filter(pc.is_in(verdicts["source"], names)).to_pylist()
+
+
+def _histograms(profiles: Sequence[Profile], counts: list[list[int]]) -> tuple[Histogram, ...]:
+    found = [
+        _histogram(profile, np.array(own))
+        for profile, own in zip(profiles, counts, strict=True)
+        if len(own) > 1 and any(own)
+    ]
+    return tuple(sorted(found, key=lambda histogram: (not histogram.judged, -histogram.outside)))
+
+
+def _histogram(profile: Profile, counts: np.ndarray) -> Histogram:
+    records, genuine = counts.sum(), np.array(profile.genuine)
+    spread = Spread(genuine, np.square(profile.spread), profile.clump)
+    low, high = spread.share_range(records, COVERAGE)
+    # Outwards to whole records, or a small source could not help being outside.
+    low = np.floor(low * records).clip(0, records - 1) / records
+    high = np.ceil(high * records).clip(1, records) / records
+    figures = (x.tolist() for x in (counts, counts / records, genuine, low, high))
+    cells = tuple(map(Cell, profile.cells, *figures))
+    return Histogram(profile.name, profile.note, profile.judged, profile.ordered > 1, cells)

@@ -1,0 +1,52 @@
+"""What a URL may ask for, and the sources that answer it."""
+
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel, ConfigDict, Field
+
+LISTED = ["source", "records", "score", "status", "ring", "reason"]
+MAX_LIMIT = 10_000
+
+Order = Literal["score", "-score", "records", "-records", "source", "-source", "ring", "-ring"]
+
+
+class Query(BaseModel):
+    """A URL's parameters. Each path takes some of them."""
+
+    model_config = ConfigDict(frozen=True)
+
+    window: str | None = Field(default=None, min_length=1)
+    segment: str | None = None
+    name: str = ""
+    search: str = ""
+    status: Literal["flagged", "ok", "insufficient"] | None = None
+    ring: int | None = Field(default=None, ge=1, lt=2**31)
+    sort: Order = "-score"
+    offset: int = Field(default=0, ge=0, lt=2**62)
+    limit: int = Field(default=1_000, ge=1, le=MAX_LIMIT)
+
+    def encoded(self, **changes: Any) -> str:
+        """The query part of a URL.
+
+        >>> Query(search="a&b").encoded(offset=25)
+        'search=a%26b&offset=25'
+        """
+        return urlencode(self.model_copy(update=changes).model_dump(exclude_defaults=True))
+
+
+def select(verdicts: pa.Table, query: Query, limit: int) -> tuple[pa.Table, int]:
+    """One page of the matching sources, and how many match. Ties keep their stored order."""
+    if query.status:
+        verdicts = verdicts.filter(pc.equal(verdicts["status"], query.status))
+    if query.ring:
+        verdicts = verdicts.filter(pc.equal(verdicts["ring"], query.ring))
+    if query.search:
+        names = pc.utf8_lower(verdicts["source"])
+        wanted = pc.utf8_lower(query.search).as_py()
+        verdicts = verdicts.filter(pc.match_substring(names, wanted))
+    direction = "descending" if query.sort.startswith("-") else "ascending"
+    order = pc.sort_indices(verdicts, [(query.sort.lstrip("-"), direction)])
+    return verdicts.take(order[query.offset : query.offset + limit]), len(verdicts)

@@ -1,0 +1,118 @@
+"""Finding things in results, whether they are in a store or in memory."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import pyarrow as pa
+
+from ..config import Config
+from ..errors import SourcesieveError, suggest
+from ..history import History
+from ..labels import is_altered, label
+from ..results import Summary, WindowResult
+from ..store import Store
+from ..windows import Window
+
+# What one page may read of neighbouring windows, so that its cost does not grow with the store.
+NEARBY_WINDOWS, NEARBY_SUMMARIES, NEARBY_VERDICTS = 96, 1_000, 1_000_000
+_FEWEST_NEARBY = 3
+
+
+class NotFoundError(SourcesieveError):
+    """The results hold no such window, segment or source."""
+
+
+class InMemory:
+    """The reading side of a `Store`, for results that were never stored."""
+
+    def __init__(self, results: Iterable[WindowResult], config: Config) -> None:
+        self.config = config
+        self._results: dict[Window, dict[str, WindowResult]] = {}
+        for result in results:
+            self._results.setdefault(result.summary.window, {})[result.summary.segment] = result
+
+    def windows(self) -> list[Window]:
+        return sorted(self._results)
+
+    def summaries(self, window: Window) -> list[Summary]:
+        return [result.summary for result in self._results[window].values()]
+
+    def verdicts(self, window: Window, segment: str, columns: Sequence[str] | None) -> pa.Table:
+        verdicts = self._results[window][segment].verdicts
+        return verdicts.select(columns or verdicts.column_names)
+
+
+class Reader:
+    """The results as they stand, for one request or one file: all windows, or `only` some."""
+
+    def __init__(
+        self, store: Store | InMemory, history: History, only: Sequence[Window] | None = None
+    ) -> None:
+        self.config = store.config
+        self.history = history
+        self.windows = store.windows() if only is None else sorted(only)
+        self._summaries = functools.lru_cache(2 * NEARBY_WINDOWS)(store.summaries)
+        self._verdicts = store.verdicts
+
+    def window(self, wanted: str | None) -> Window:
+        """The window with this name, or the last that holds this time, or else the newest."""
+        if not self.windows:
+            raise NotFoundError("no window has been judged yet")
+        if wanted is None:  # history passes over a window that a few stray timestamps made
+            newest = self.history.newest
+            return newest if newest and newest in self.windows else self.windows[-1]
+        at = _seconds(wanted)
+        for window in reversed(self.windows):
+            if wanted == window.name or (at is not None and window.start <= at < window.end):
+                return window
+        raise NotFoundError(f'there is no window "{wanted}"; the newest is {self.windows[-1]}')
+
+    def summaries(self, window: Window, segment: str | None = None) -> list[Summary]:
+        """That of one segment, if the window has it, or those of all, the most flagged first."""
+        found = self._summaries(window)
+        if segment is not None:
+            segment = resolve(segment, (summary.segment for summary in found))
+            return [summary for summary in found if summary.segment == segment]
+        return sorted(found, key=lambda s: (-s.flagged_sources, -s.records, s.segment))
+
+    def chosen(self, window: Window, segment: str | None) -> list[Summary]:
+        """Like `summaries`, but a segment that is asked for must be there."""
+        if (found := self.summaries(window, segment)) or segment is None:
+            return found
+        others = [summary.segment for summary in self.summaries(window) if summary.segment]
+        hint = suggest(segment, others) if others else "it has no segments"
+        raise NotFoundError(f'the window has no segment "{segment}"; {hint}')
+
+    def verdicts(self, summary: Summary, columns: Sequence[str] | None = None) -> pa.Table:
+        return self._verdicts(summary.window, summary.segment, columns)
+
+    def around(self, window: Window, verdicts_each: int = 1) -> list[Window]:
+        """A window amid as many others as a page can afford, if it reads so much of each."""
+        segments = len(self._summaries(window)) or 1
+        most = min(NEARBY_SUMMARIES // segments, NEARBY_VERDICTS // verdicts_each, NEARBY_WINDOWS)
+        most = max(most, _FEWEST_NEARBY)
+        start = max(min(self.windows.index(window) - most // 2, len(self.windows) - most), 0)
+        return self.windows[start : start + most]
+
+    def nearby(self, summary: Summary, verdicts_each: int = 1) -> list[Summary]:
+        """The same segment in the windows `around`. A damaged one spoils only its own page."""
+        found: list[Summary] = []
+        for window in self.around(summary.window, verdicts_each):
+            with suppress(SourcesieveError):
+                found += (s for s in self._summaries(window) if s.segment == summary.segment)
+        return found
+
+
+def resolve(text: str, names: Iterable[str]) -> str:
+    """The name that `text` stands for. Alerts and links give long or odd names as labels."""
+    return next((name for name in names if label(name) == text), text) if is_altered(text) else text
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

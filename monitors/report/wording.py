@@ -1,0 +1,217 @@
+"""Findings as sentences, for the pages and `explain`."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..config import Config
+from ..history import Signals
+from ..results import Amounts, Profile, Ring, Summary
+from ..standing import Standing
+from ..text import printable
+from ..windows import ALL_TIME, Window, iso
+from .evidence import Cell, Evidence
+
+NAME_WIDTH = 80
+NOTABLE_DRIFT = 0.15  # where the alert in deploy/ fires
+PLAIN_KINDS = ("category", "number")
+STATUS_WORDS = {"flagged": "flagged", "ok": "not flagged", "insufficient": "too little data"}
+NOT_CLEARED = "This does not prove it honest: a source that lies little, or seldom, can pass."
+UNCERTIFIED = (
+    "Read with care. After filtering, sources still differ more than honest ones should: some bad "
+    "ones may be unflagged, and the genuine figures may be off."
+)
+MAJORITY_CHANGED = (
+    "These flags may accuse the honest. Most sources changed at once, and the flagged ones behave "
+    "as everybody did before. Standings are frozen until that settles."
+)
+
+
+def name(text: str) -> str:
+    return printable(text, NAME_WIDTH)
+
+
+def share(fraction: float) -> str:
+    """A percentage that is 0% or 100% only when exactly so.
+
+    >>> share(0.0384), share(0.0001), share(1)
+    ('3.8%', '<0.1%', '100%')
+    """
+    if fraction < 1e-9 or fraction > 1 - 1e-9:
+        return f"{fraction:.0%}"
+    return "<0.1%" if fraction < 0.001 else ">99.9%" if fraction > 0.999 else f"{fraction:.1%}"
+
+
+def honest_range(cell: Cell) -> str:
+    return f"{math.floor(100 * cell.low + 1e-9)}\N{EN DASH}{math.ceil(100 * cell.high - 1e-9)}%"
+
+
+def amount(number: float, like: Amounts) -> str:
+    """A number with the digits that matter in a distribution `like` this one."""
+    width = like.quantiles[95] - like.quantiles[5] or abs(like.mean) or 1
+    decimals = 2 - math.floor(math.log10(min(width, 1e15)))
+    if decimals > 8 or abs(number) >= 1e12:
+        return f"{number:.6g}"
+    return f"{number:z,.{max(decimals, 0)}f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def moment(seconds: int) -> str:
+    return iso(seconds).replace("T", " ").removesuffix("Z").removesuffix(":00")
+
+
+def period(window: Window) -> str:
+    """A window, without what its end repeats of its start.
+
+    >>> period(Window(3600, 7200))
+    '1970-01-01 01:00 to 02:00 UTC'
+    """
+    if window == ALL_TIME:
+        return "All records"
+    start, end = moment(window.start), moment(window.end)
+    return f"{start} to {end.removeprefix(start[:11])} UTC"
+
+
+def varies(profile: Profile) -> bool:
+    return len(profile.cells) > 1 and any(profile.naive)
+
+
+def verdict(summary: Summary) -> str:
+    sources = counted(summary.sources, "source")
+    if summary.flagged_sources:
+        verb = "is" if summary.flagged_sources == 1 else "are"
+        records = share(summary.flagged_records / summary.records)
+        return f"{summary.flagged_sources:,} of {sources} {verb} flagged, with {records} of records"
+    if summary.insufficient_sources == summary.sources:
+        return f"Too little data to judge {sources}"
+    return f"None of {sources} is flagged"
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The figure that best tells what happened to a column: its mean, or one cell's share."""
+
+    column: str
+    cell: str | None
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Measure":
+        inflated = int(np.argmax(np.subtract(profile.naive, profile.genuine)))
+        if profile.naive_amounts and profile.genuine_amounts and inflated < profile.ordered:
+            return cls(profile.name, None)
+        return cls(profile.name, profile.cells[inflated])
+
+    def __str__(self) -> str:
+        if self.cell is None:
+            return f"Mean {name(self.column)}"
+        return f"Share of {name(self.column)} “{name(self.cell)}”"
+
+    def read(self, profile: Profile) -> tuple[float, float] | None:
+        """The reported and the genuine figure, if the profile has them."""
+        if profile.name != self.column:
+            return None
+        if self.cell in profile.cells:
+            at = profile.cells.index(self.cell)
+            return profile.naive[at], profile.genuine[at]
+        if self.cell is None and profile.naive_amounts and profile.genuine_amounts:
+            return profile.naive_amounts.mean, profile.genuine_amounts.mean
+        return None
+
+    def write(self, figure: float, profile: Profile) -> str:
+        like = profile.genuine_amounts
+        return amount(figure, like) if self.cell is None and like else share(figure)
+
+
+def effect(profile: Profile) -> str:
+    """Such as `Mean rating 4.31 as reported, 3.92 genuine`."""
+    measure = Measure.of(profile)
+    reported, genuine = (measure.write(x, profile) for x in measure.read(profile) or ())
+    return f"{measure} {reported} as reported, {genuine} genuine"
+
+
+def ring_finding(ring: Ring) -> str:
+    """A ring's reason without the advice, which a page gives once for all rings."""
+    return ring.reason.rpartition(". ")[0] or ring.reason
+
+
+def own_reason(reason: str) -> str:
+    """A source's reason without its ring, for where the ring is shown beside it."""
+    return re.sub(r"; one of [\d,]+ sources in ring \d+$", "", reason)
+
+
+def score(value: float) -> str:
+    return f"{value:z,.{1 if abs(value) < 1_000 else 0}f}"
+
+
+def cautions(summary: Summary, signals: Signals | None) -> list[str]:
+    """Reasons to doubt a result, or to look beyond its flags. Each opens with its gist."""
+    if signals and signals.majority_changed:
+        return [MAJORITY_CHANGED]
+    judged = summary.insufficient_sources < summary.sources
+    found = [UNCERTIFIED] if judged and not summary.certified else []
+    drifts = signals.drift if signals else {}
+    if moved := [name(column) for column, drift in drifts.items() if drift >= NOTABLE_DRIFT]:
+        found.append(
+            f"The genuine distribution has shifted. In {', '.join(moved[:5])} it differs from "
+            "recent windows, among the unflagged sources too."
+        )
+    return found
+
+
+def standing(held: Standing | None) -> str:
+    if held is None:
+        return "Clear: nothing recent speaks against it."
+    flags = f"after flags in {counted(held.windows, 'window')}"
+    if held.flagged:
+        return f"Flagged since {moment(held.since)} UTC, {flags}."
+    return f"Under watch {flags}, but not enough to raise or keep an alert."
+
+
+def source_verdict(evidence: Evidence) -> str:
+    if evidence.status == "insufficient":
+        return "Too little data to judge"
+    if evidence.status == "ok":
+        return "Not flagged"
+    return f"Flagged, in ring {evidence.ring.number}" if evidence.ring else "Flagged, acting alone"
+
+
+def volume(evidence: Evidence) -> str:
+    part = share(evidence.records / evidence.summary.records)
+    return f"It sent {counted(evidence.records, 'record')}, {part} of all."
+
+
+def odds(value: float) -> str:
+    """What a score means.
+
+    >>> odds(3)
+    'The model finds its records about 20 times likelier from a bad source than an honest one.'
+    """
+    if abs(value) < math.log(2):
+        return "Its records fit a bad source and an honest one about equally well."
+    sides = ["a bad source", "an honest one"] if value > 0 else ["an honest source", "a bad one"]
+    times = "over a million"
+    if abs(value) < math.log(1e6):
+        times = f"about {float(f'{math.exp(abs(value)):.1g}'):,.0f}"
+    return f"The model finds its records {times} times likelier from {sides[0]} than {sides[1]}."
+
+
+def false_flags(summary: Summary, config: Config) -> str:
+    expected = config.fdr * summary.flagged_sources
+    some = f", about {expected:,.0f} of these {summary.flagged_sources:,}" if expected >= 1 else ""
+    return f"Flags are set so that on average at most {config.fdr * 100:g}% are false{some}."
+
+
+def track_record(evidence: Evidence) -> str:
+    flags = [seen.window for seen in evidence.past if seen.status == "flagged"]
+    seen = f"Seen in {len(evidence.past):,} of {counted(len(evidence.windows), 'window')}"
+    if not flags:
+        return f"{seen} and flagged in none."
+    since = sum(seen.window > flags[-1] for seen in evidence.past)
+    return f"{seen} and flagged in {len(flags):,}" + (
+        f", but not in the last {since:,}." if since else ", including the last."
+    )
