@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException
@@ -16,7 +17,7 @@ from .errors import ConfigError, SourcesieveError
 from .follower import Follower, LedgerTotal
 from .history import DECISIVE, History, advance
 from .labels import label
-from .metrics import ledger_metrics, result_metrics
+from .metrics import ledger_metrics, result_metrics, single
 from .store import Store
 
 JOB = "sourcesieve"
@@ -51,7 +52,8 @@ def snapshot(store: Store) -> Snapshot:
         history = advance(History(), store, history.newest, DECISIVE)
     summaries = store.summaries(history.newest) if history.newest else []
     records = ledger_metrics(LedgerTotal(store).read())
-    return Snapshot(result_metrics(store.config, history, summaries) + records)
+    ended = single("scan_timestamp_seconds", "When the last scan succeeded.", time.time())
+    return Snapshot([*result_metrics(store.config, history, summaries), *records, ended])
 
 
 def write_metrics(metrics: Snapshot, path: str) -> None:
