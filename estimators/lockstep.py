@@ -13,6 +13,7 @@ from .consensus import Ints
 
 WITNESSES = 32  # a ring with a twentieth of a value's holders is among them four times in five
 PARTNER_EDGES = (1, 2, 4)  # partners on a value, at which lockstep rises by a cell
+CLOSEST = 3  # partners kept for each source; enough to link a ring into one piece
 REPEAT_FACTOR = 3  # a value is repeated if sent this many times as often as by other sources
 REPEAT_CHANCE = 1e-3  # and if chance gives so many repeats less often than this
 PARTNER = 20  # the likelihood ratio at which one pair, taken alone, is significant at 5%
@@ -72,38 +73,51 @@ def _rounded(counts: Ints) -> Floats:
 
 def lockstep(
     held: sparse.csr_array, surprise: sparse.csr_array, itself: Ints, sources: int
-) -> tuple[Ints, Floats]:
-    """Each source's values by how many of its partners hold them too, and its evidence.
-
-    The evidence is a likelihood ratio of copying some other source against chance.
+) -> tuple[Ints, Floats, Ints]:
+    """Find each source's partners.
 
     Args:
         held: [some sources, values], 1 for each holding.
         surprise: [values, witnesses].
         itself: Each source's number as a witness, or -1.
         sources: How many there are in the window.
+
+    Returns:
+        [sources, cells], each source's values by how many of its partners hold them too.
+        [sources], a likelihood ratio of copying some other source against chance.
+        [2, links], a source and a witness that is among its closest partners.
     """
     # One product gives each pair's shared values (real) and their surprise (imaginary).
     both = surprise.astype(complex)
     both.data = 1 + 1j * both.data
     evidence = np.zeros(len(itself))
     cells = np.zeros((len(itself), len(PARTNER_EDGES) + 1), np.int64)
+    links = [np.zeros((2, 0), np.int64)]
     block = np.cumsum(held @ np.diff(surprise.indptr)) // BLOCK_CELLS
     for rows in np.split(np.arange(len(itself)), np.flatnonzero(np.diff(block)) + 1):
         ratios = _pair_evidence(held[rows], both, itself[rows])
         evidence[rows] = ratios.sum(axis=1) / sources
-        ratios.data = ratios.data > PARTNER
+        ratios.data *= ratios.data > PARTNER
         ratios.eliminate_zeros()
         partnered = np.flatnonzero(np.diff(ratios.indptr))
         if len(partnered):
-            partners, rows = ratios[partnered], rows[partnered]
-            partners.sort_indices()
+            partners, rows = ratios[partnered].sorted_indices(), rows[partnered]
             source, value = held[rows].nonzero()
             holding, witness = both[value].nonzero()
-            count = np.bincount(holding, partners[source[holding], witness], len(value))
+            count = np.bincount(holding, partners[source[holding], witness] > 0, len(value))
             np.add.at(cells, (rows[source], np.digitize(count, PARTNER_EDGES)), 1)
+            source, witness = _closest(partners)
+            links.append(np.stack([rows[source], witness]))
     cells[:, 0] = np.diff(held.indptr) - cells[:, 1:].sum(axis=1)
-    return cells, evidence
+    return cells, evidence, np.hstack(links)
+
+
+def _closest(partners: sparse.csr_array) -> tuple[Ints, Ints]:
+    """The rows and columns of each row's largest ratios."""
+    source, witness = partners.nonzero()
+    order = np.lexsort((-partners.data, source))
+    order = order[np.arange(len(order)) - partners.indptr[source] < CLOSEST]
+    return source[order], witness[order]
 
 
 def without_coincidences(cells: Floats, evidence: Floats, fdr: float) -> Floats:

@@ -6,6 +6,7 @@ from enum import Enum
 import numpy as np
 import pyarrow as pa
 
+from ..estimators.batches import Floats
 from .coded import constant, encode
 from .counts import Counts
 from .tally import Ints
@@ -22,6 +23,7 @@ class Comparison(Enum):
     POPULAR = "popular"
     REPEATS = "repeats"
     LOCKSTEP = "lockstep"
+    PARTNERS = "partners"
     LOG_EVIDENCE = "log evidence"
 
     def column(self, name: str) -> str:
@@ -32,16 +34,22 @@ class Comparison(Enum):
         self, name: str, sources: pa.Array, histograms: np.ndarray, labels: pa.Array | None = None
     ) -> Counts:
         """[sources, cells] counts as a count table. A cell without a label is a `number`."""
-        source, cell = (index.astype(np.int32) for index in np.nonzero(histograms))
-        cells = histograms.shape[1]
-        numbers = pa.nulls(cells, pa.float64()) if labels else np.arange(cells, dtype=float)
+        source, cell = np.nonzero(histograms)
+        cells = labels or pa.array(np.arange(histograms.shape[1], dtype=float))
+        return self.rows(name, sources, source, encode(cells).take(cell), histograms[source, cell])
+
+    def rows(
+        self, name: str, sources: pa.Array, source: Ints, cell: pa.Array, count: np.ndarray
+    ) -> Counts:
+        """A count table from its rows. `cell` is dictionary-encoded labels or numbers."""
+        is_label = pa.types.is_string(cell.type.value_type)
         columns = {
             "column": constant(self.column(name), pa.string(), len(cell)),
-            "source": pa.DictionaryArray.from_arrays(source, sources),
-            "label": encode(labels or pa.nulls(cells, pa.string())).take(cell),
-            "number": encode(numbers).take(cell),
+            "source": pa.DictionaryArray.from_arrays(source.astype(np.int32), sources),
+            "label": cell if is_label else constant(None, pa.string(), len(cell)),
+            "number": constant(None, pa.float64(), len(cell)) if is_label else cell,
             "dropped": constant(None, pa.int8(), len(cell)),
-            "count": histograms[source, cell].astype(np.int64),
+            "count": count.astype(np.int64),
         }
         return pa.record_batch(columns)
 
@@ -60,13 +68,19 @@ def text_hashes(texts: pa.Array) -> np.ndarray:
     return _scramble(np.diff(sums[ends]) + lengths.astype(np.uint64))
 
 
+def hash_numbers(hashes: np.ndarray) -> Floats:
+    """The part of each hash that a count table's `number` holds exactly."""
+    return (hashes >> np.uint64(11)).astype(float)
+
+
 def shards_of(hashes: np.ndarray, shards: int) -> Ints:
     return (hashes % np.uint64(shards)).astype(np.int64)
 
 
 def groups(shard: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each shard that occurs, and its rows in order."""
-    order, sizes = np.argsort(shard.astype(np.uint16), kind="stable"), np.bincount(shard)
+    """Each number that occurs, and its rows in order."""
+    sizes = np.bincount(shard)
+    order = np.argsort(shard.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort
     for number, rows in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
         if len(rows):
             yield number, rows

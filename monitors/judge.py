@@ -7,11 +7,13 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from ..estimators.scores import Column, SourceScores
+from ..estimators.scores import Column
 from ..estimators.scoring import score_sources
+from .comparisons import groups
 from .config import Config
 from .counts import Counts
 from .errors import SourcesieveError
+from .gangs import partner_links, with_gangs
 from .profiles import profile
 from .reasons import ring_reason, source_reasons
 from .results import VERDICTS, Profile, Ring, Summary, WindowResult
@@ -52,6 +54,8 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
         method=config.method,
     )
 
+    ring, too_alike = with_gangs(scores, partner_links(counts, source, names, config))
+
     spreads = iter(scores.spreads)
     profiles = [profile(v, scores.weights, next(spreads) if v.judged else None) for v in seen]
     status = np.where(scores.flagged, 1, 2 * scores.insufficient)
@@ -60,8 +64,8 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
         "records": records,
         "score": scores.score,
         "status": pa.array(["ok", "flagged", "insufficient"]).take(status),
-        "ring": pa.array(scores.ring, mask=scores.ring == 0),
-        "reason": source_reasons(judged, judged_histograms, scores, trusted),
+        "ring": pa.array(ring, mask=ring == 0),
+        "reason": source_reasons(judged, judged_histograms, scores, ring, trusted),
         "map_x": scores.position[:, 0].astype(np.float32),
         "map_y": scores.position[:, 1].astype(np.float32),
         "histograms": listed,
@@ -76,8 +80,9 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
         insufficient_sources=int((status == 2).sum()),
         profiles=tuple(profiles),
         rings=tuple(
-            _ring(number, seen, histograms, profiles, scores)
-            for number in range(1, len(scores.rings) + 1)
+            _ring(number, members, too_alike[number - 1], seen, histograms, profiles)
+            for number, members in groups(ring)
+            if number
         ),
         certified=all(certificate.passed for certificate in scores.certificates),
         seconds_to_judge=time.perf_counter() - started,
@@ -114,12 +119,12 @@ def _histograms(seen: Sequence[View], sources: int) -> tuple[list[Ints], pa.Arra
 
 def _ring(
     number: int,
+    members: Ints,
+    too_alike: bool,
     seen: Sequence[View],
     histograms: Sequence[Ints],
     profiles: Sequence[Profile],
-    scores: SourceScores,
 ) -> Ring:
-    members = np.flatnonzero(scores.ring == number)
     totals = [histogram[members].sum(axis=0) for histogram in histograms]
     shares = [total / max(total.sum(), 1) for total in totals]
     shift = 0.0
@@ -127,9 +132,7 @@ def _ring(
         if view.kind in ("category", "number"):
             others = max(view.tally.count.sum() - total.sum(), 1)
             shift = max(shift, np.abs(own - column.naive).sum() / 2 * total.sum() / others)
-    too_alike = scores.rings[number - 1].too_alike
-    reason = ring_reason(
-        _judged(seen, seen), _judged(seen, totals), scores.distributions, too_alike
-    )
+    genuine = [np.array(column.genuine) for column in _judged(seen, profiles)]
+    reason = ring_reason(_judged(seen, seen), _judged(seen, totals), genuine, too_alike)
     distributions = tuple(tuple(own.tolist()) for own in shares)
     return Ring(number, len(members), int(totals[0].sum()), distributions, float(shift), reason)

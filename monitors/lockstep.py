@@ -11,7 +11,7 @@ from scipy import sparse
 from ..estimators.batches import Floats
 from ..estimators.lockstep import choose_witnesses, lockstep, repeats
 from .coded import compact, encode
-from .comparisons import UNITS, Comparison, groups, shards_of, text_hashes
+from .comparisons import UNITS, Comparison, groups, hash_numbers, shards_of, text_hashes
 from .counts import Counts
 from .plan import Plan
 from .tally import Ints, Tally, ranked, tally
@@ -67,9 +67,11 @@ def compare_holders(parts: Iterable[Holdings], name: str) -> list[Counts]:
     shape = (firsts[-1], len(witnesses.dictionary))
     by_value = sparse.csr_array((surprise, witnesses.indices.to_numpy(), starts), shape)
     itself = pc.index_in(text_hashes(names), witnesses.dictionary).fill_null(-1).to_numpy()
-    histograms, evidence = lockstep(held, by_value, itself, parts[0].sources)
+    histograms, evidence, (linked, partner) = lockstep(held, by_value, itself, parts[0].sources)
     units = np.floor(np.log(np.maximum(evidence, 1)) * UNITS)
+    partners = encode(hash_numbers(witnesses.dictionary.to_numpy()[partner]))
     return [
+        Comparison.PARTNERS.rows(name, names, linked, partners, np.ones(len(linked))),
         Comparison.LOCKSTEP.table(name, names, histograms),
         Comparison.LOG_EVIDENCE.table(name, names, units[:, None]),
     ]

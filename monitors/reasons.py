@@ -15,14 +15,15 @@ from .view import LABEL_WIDTH, View
 
 NOTABLE = 2.0  # evidence of 7 to 1 is worth a mention, for a second column or an unflagged source
 SHORTFALL = 0.5  # a lack of records is named only where it says twice as much as any excess
-RING_ADVICE = (
-    "A distinct honest group would look the same: if this is one, set it apart with --segment or "
-    "--context, or list its sources as trusted"
-)
+RING_ADVICE = "If this is a distinct honest group, use --segment, --context or the trusted list"
 
 
 def source_reasons(
-    views: Sequence[View], histograms: Sequence[Ints], scores: SourceScores, trusted: Mask
+    views: Sequence[View],
+    histograms: Sequence[Ints],
+    scores: SourceScores,
+    ring: Ints,
+    trusted: Mask,
 ) -> pa.Array:
     """One reason for each source. `views` and `histograms` are the judged ones."""
     notable = scores.flagged | ((scores.score > NOTABLE) & ~scores.insufficient)
@@ -32,20 +33,20 @@ def source_reasons(
     if not len(rows):
         return reasons
 
-    ring_sizes = np.bincount(scores.ring)
-    endings = [
-        "",
-        "unusual, but not enough to flag",
-        "trusted, so never flagged",
-        "listed as known bad",
-        "more regular than chance allows",
-        *(f"one of {n:,} sources in ring {ring}" for ring, n in enumerate(ring_sizes) if ring),
+    kind, flagged = scores.kind[rows], scores.flagged[rows]
+    standing = {
+        "trusted, so never flagged": trusted[rows],
+        "unusual, but not enough to flag": ~flagged,
+        "listed as known bad": kind == Kind.KNOWN_BAD,
+        "more regular, or more like other sources, than chance allows": kind == Kind.TOO_REGULAR,
+    }
+    first_true = np.argmax([*standing.values(), np.ones(len(rows), bool)], axis=0)
+    rings = [f"one of {n:,} sources in ring {i}" for i, n in enumerate(np.bincount(ring)) if i]
+    parts = [
+        *_column_clauses(views, histograms, scores, rows),
+        pa.array([*standing, None]).take(first_true),
+        pa.array([None, *rings], pa.string()).take(ring[rows]),
     ]
-    kind, ring = scores.kind[rows], scores.ring[rows]
-    cases = [trusted[rows], ~scores.flagged[rows], kind == Kind.KNOWN_BAD, ring > 0]
-    ending = np.select([*cases, kind == Kind.TOO_REGULAR], [2, 1, 3, 4 + ring, 4])
-    parts = _column_clauses(views, histograms, scores, rows)
-    parts.append(pa.array(endings).take(pa.array(ending, mask=ending == 0)))
     return pc.replace_with_mask(reasons, pa.array(notable), _join(parts))
 
 

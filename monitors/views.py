@@ -16,6 +16,8 @@ from .counts import Counts
 from .tally import Ints, Tally, ranked, tally
 from .view import View, plain_view
 
+HISTOGRAMS = [comparison for comparison in Comparison if comparison != Comparison.PARTNERS]
+
 # Each cell's name, and what the records in it and all later cells do.
 AGREEMENT = {
     "the leading answer": "",
@@ -40,7 +42,7 @@ def views(counts: Counts, source: Ints, sources: int, config: Config) -> list[Vi
     for value in config.values:
         own = tally(counts, value.name, source, sources)
         view = plain_view(own, value, config)
-        names = {comparison: comparison.column(value.name) for comparison in Comparison}
+        names = {comparison: comparison.column(value.name) for comparison in HISTOGRAMS}
         found = {c: tally(counts, names[c], source, sources) for c in names if names[c] in present}
         compared += _context_views(view, found, value, str(config.context))
         compared += _id_views(value, found, config)
