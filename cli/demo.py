@@ -32,8 +32,11 @@ def demo(scenario: str, out: str | None, seed: int) -> None:
     shown = console()
     simulation = Simulation(scenario, _SOURCES, seed)
     story = simulation.scenario
-    config = Config.model_validate({"source": story.source, "values": story.values})
+    config = Config.model_validate(
+        {"source": story.source, "values": story.values, "context": story.context}
+    )
     values = " ".join(f"--value {name}" for name in story.values)
+    values += f" --context {story.context}" if story.context else ""
     shown.print(f"Simulated {scenario} from {_SOURCES:,} {story.source}s, some of them bad.")
     shown.print(
         f"$ sourcesieve scan {scenario}.csv --source {story.source} {values}\n", style="dim"

@@ -9,7 +9,7 @@ _START = datetime(2026, 1, 1, tzinfo=UTC).timestamp()  # fixed, so that a seed g
 _RECORDS_AT_A_TIME = 500_000
 
 scenario_argument = click.argument(
-    "scenario", type=click.Choice(["clicks", "reviews", "sensors"]), default="clicks"
+    "scenario", type=click.Choice(["clicks", "crowd", "reviews", "sensors"]), default="clicks"
 )
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 

@@ -1,0 +1,77 @@
+"""How far each file has been read.
+
+A file is known by how it begins, not by its name or inode. So it is still the same file after a log
+rotation has renamed, copied or compressed it, and a new one after it was truncated.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from ...monitors.store import digest
+from ..readers.inputs import InputFile
+
+KNOWN_BY_BYTES = 4_096
+_GONE_FILES_KEPT = 1_000  # a rotated file may come back under another name
+
+
+@dataclass(eq=False)
+class Bookmark:
+    first: str
+    """A digest of the file up to the end of its first record."""
+    head: str = digest(b"")
+    """A digest of what has been read, up to `KNOWN_BY_BYTES`."""
+    offset: int = 0
+    """Bytes of text, after decompression; or batches of Parquet."""
+    line: int = 1
+    skipping: bool = False
+    path: str = ""
+    version: str = ""
+    """The file's size and time when it was last read to its end; empty while it is being read."""
+
+    def move(self, offset: int, head: bytes) -> None:
+        self.offset, self.head = offset, digest(head[: min(offset, KNOWN_BY_BYTES)])
+
+    def fits(self, head: bytes) -> bool:
+        return self.head == digest(head[: min(self.offset, KNOWN_BY_BYTES)])
+
+
+def version_of(file: InputFile) -> str:
+    return f"{file.size} {file.modified}"
+
+
+class Bookmarks:
+    def __init__(self, saved: list[dict[str, Any]]) -> None:
+        self._all = [Bookmark(**fields) for fields in saved]
+        self._index()
+        self.by_path = {bookmark.path: bookmark for bookmark in self._all}
+
+    def saved(self) -> list[dict[str, Any]]:
+        current = set(self.by_path.values())
+        return [dict(vars(bookmark)) for bookmark in sorted(self._all, key=current.__contains__)]
+
+    def find(self, first: bytes, head: bytes) -> Bookmark:
+        """The bookmark of the file that begins so, or a new one."""
+        fitting = [mark for mark in self._by_first.get(digest(first), ()) if mark.fits(head)]
+        return max(fitting, key=lambda mark: mark.offset, default=Bookmark(digest(first)))
+
+    def keep(self, bookmark: Bookmark, path: str) -> None:
+        """Note that the file at `path` is being read."""
+        if bookmark not in (alike := self._by_first.setdefault(bookmark.first, [])):
+            alike.append(bookmark)
+            self._all.append(bookmark)
+        bookmark.path, bookmark.version = path, ""
+        self.by_path[path] = bookmark
+
+    def forget_all_but(self, paths: Collection[str]) -> None:
+        self.by_path = {path: mark for path, mark in self.by_path.items() if path in paths}
+        current = set(self.by_path.values())
+        gone = [bookmark for bookmark in self._all if bookmark not in current]
+        if forgotten := set(gone[:-_GONE_FILES_KEPT]):
+            self._all = [bookmark for bookmark in self._all if bookmark not in forgotten]
+            self._index()
+
+    def _index(self) -> None:
+        self._by_first: dict[str, list[Bookmark]] = {}
+        for bookmark in self._all:
+            self._by_first.setdefault(bookmark.first, []).append(bookmark)

@@ -1,0 +1,145 @@
+"""All that a restart needs, in one file that is replaced whole. `docs/watch.md` has the format."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from ...monitors.config import Config, Value
+from ...monitors.counts import Counts
+from ...monitors.errors import ConfigError, SourcesieveError
+from ...monitors.folder import Folder
+from ...monitors.ledger import Ledger
+from .clock import UNSET, Clock
+
+FORMAT_VERSION = 1
+NAME = "checkpoint.zip"
+
+_COUNTED_BY = ("source", "time", "window", "every", "segment", "context")
+_LEDGER = TypeAdapter(Ledger)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    input: str
+    """What `position` is a position in, such as `the topic clicks`."""
+    config: Config
+    position: dict[str, Any] = field(default_factory=dict)
+    clocks: dict[int, Clock] = field(default_factory=dict)
+    stored_until: int = UNSET
+    """Every window that ends by this time has its verdicts in the store."""
+    ledger: Ledger = field(default_factory=Ledger)
+    counts: Counts | None = None
+    dead_letters: pa.Table | None = None
+    """Those since the previous checkpoint, which may not be in the store yet."""
+
+
+def save(folder: Folder, checkpoint: Checkpoint) -> None:
+    clocks = checkpoint.clocks
+    state = {
+        "format": FORMAT_VERSION,
+        "input": checkpoint.input,
+        "config": checkpoint.config.model_dump(exclude_defaults=True),
+        "position": checkpoint.position,
+        "clocks": {at: [c.time, c.records, c.purged, c.held] for at, c in clocks.items()},
+        "stored_until": checkpoint.stored_until,
+        "ledger": _LEDGER.dump_python(checkpoint.ledger),
+    }
+    tables = {"counts": checkpoint.counts, "dead-letters": checkpoint.dead_letters} | {
+        f"votes-{at}": pa.table({"source": c.sources, "vote": c.votes, "heard": c.heard})
+        for at, c in clocks.items()
+    }
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("state.json", json.dumps(state))
+        for name, table in tables.items():
+            if table is not None:
+                with (
+                    archive.open(f"{name}.arrows", "w", force_zip64=True) as member,
+                    pa.ipc.new_stream(member, table.schema) as writer,
+                ):
+                    writer.write(table)
+    folder.write(NAME, pa.py_buffer(packed.getbuffer()))
+
+
+def load(folder: Folder) -> Checkpoint | None:
+    if not folder.exists(NAME):
+        return None
+    where = f"{folder.location}/{NAME}"
+    try:
+        with zipfile.ZipFile(io.BytesIO(folder.read(NAME))) as archive:
+            state = json.loads(archive.read("state.json"))
+            if state["format"] != FORMAT_VERSION:
+                raise SourcesieveError(
+                    f"{where} has format {state['format']}, and this sourcesieve reads format "
+                    f"{FORMAT_VERSION}; upgrade sourcesieve"
+                )
+            tables = {
+                name.removesuffix(".arrows"): pa.ipc.open_stream(archive.read(name)).read_all()
+                for name in archive.namelist()
+                if name.endswith(".arrows")
+            }
+        return _assembled(state, tables)
+    except (zipfile.BadZipFile, KeyError, ValueError, NotImplementedError, EOFError) as error:
+        raise SourcesieveError(
+            f"{where} is damaged ({error}); restore it, or start again in another folder"
+        ) from None
+
+
+def resumed_config(given: Config, source: str, checkpoint: Checkpoint) -> Config:
+    """`given` with the choices that were settled, if it counts records as the checkpoint did."""
+    old = checkpoint.config
+    kinds = {value.name: value.kind for value in old.values}
+    values = [v.model_copy(update={"kind": v.kind or kinds.get(v.name)}) for v in given.values]
+    reading = given.input.model_copy(update={"decimal": given.input.decimal or old.input.decimal})
+    time_format = given.time_format or old.time_format
+    new = given.model_copy(
+        update={"values": tuple(values), "input": reading, "time_format": time_format}
+    )
+    before, after = _counted_by(old, checkpoint.input), _counted_by(new, source)
+    if key := next((key for key in before if before[key] != after.get(key)), None):
+        raise ConfigError(
+            f"the checkpoint was made with {key}: {before[key] or 'none'}, not "
+            f"{after.get(key) or 'none'}; undo the change, or choose another --out"
+        )
+    return new
+
+
+def _counted_by(config: Config, source: str) -> dict[str, Any]:
+    """The settings that shaped the open counts. The others may change at a restart."""
+    settings = config.model_dump()
+    columns = {
+        f"{key} of {value.name}": getattr(value, key)
+        for value in config.values
+        for key in Value.model_fields.keys() - {"name", "suspect", "order"}
+    }
+    return {
+        "input": source,
+        **{key: settings[key] for key in (*_COUNTED_BY, "time_format")},
+        "decimal": config.input.decimal,
+        "values": ", ".join(value.name for value in config.values),
+        **dict(sorted(columns.items())),
+    }
+
+
+def _assembled(state: dict[str, Any], tables: dict[str, pa.Table]) -> Checkpoint:
+    clocks = {}
+    for at, (time, records, purged, held) in state["clocks"].items():
+        sources, *numbers = tables[f"votes-{at}"].columns
+        votes, heard = (column.to_numpy().copy() for column in numbers)
+        names = sources.combine_chunks()
+        clocks[int(at)] = Clock(time, records, purged, names, votes, heard, held)
+    return Checkpoint(
+        input=state["input"],
+        config=Config.model_validate(state["config"]),
+        position=state["position"],
+        clocks=clocks,
+        stored_until=state["stored_until"],
+        ledger=_LEDGER.validate_python(state["ledger"]),
+        counts=tables["counts"].to_batches()[0] if "counts" in tables else None,
+        dead_letters=tables.get("dead-letters"),
+    )

@@ -1,0 +1,139 @@
+"""A reader's records with their arrival times, and the watermark that no later arrival precedes."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ...monitors.coded import codes, compact, encode
+from ...monitors.config import Config
+from ..fields import as_names
+from ..readers.batch import Batch
+from ..records import MAX_FIELD_BYTES
+from ..times import EARLIEST, SECOND, parse_times
+from .clock import NO_CEILING, UNSET, Clock, is_shuffled
+from .reader import Delivery, Reader
+
+_SAMPLE_WANTED, _SAMPLE_USED = 1_000, 50_000  # records
+_MAX_ZONE_OFFSET = 14 * 3_600  # seconds; a local time without a zone is read as UTC
+_MAX_WINDOWS_AHEAD = 50  # of the slowest partition, which bounds the counts held in a replay
+_MARKS_IN_IDLE, _MIN_SECONDS_BETWEEN_MARKS = 10, 0.3
+
+
+class Feed:
+    """Each partition has a clock. A record arrives at its own stamp or, if later, at that clock."""
+
+    def __init__(
+        self, reader: Reader, config: Config, clocks: dict[int, Clock] | None = None
+    ) -> None:
+        self.reader, self.config, self.clocks = reader, config, clocks or {}
+        self.lag = 0.0
+        """Seconds by which the records last read were old; 0 if there were none."""
+        self._sampled: list[Delivery] = []
+        self.quiet: set[int] = set()
+        """The partitions that had no record in the last idle period."""
+        records = {partition: clock.records for partition, clock in self.clocks.items()}
+        self._marks = deque([(time.monotonic(), records)])  # how many had voted at recent moments
+
+    @property
+    def watermark(self) -> int:
+        """In seconds."""
+        return min((clock.time for clock in self.clocks.values()), default=UNSET)
+
+    def sample(self, stop: Callable[[], bool]) -> list[Batch]:
+        """Wait for the first records, which the next `poll` still gives. Empty if stopped."""
+        read, parsed, first = 0, 0, time.monotonic()
+        while parsed < _SAMPLE_WANTED and read < _SAMPLE_USED and not self.reader.ended:
+            if stop():
+                return []
+            if not read:
+                first = time.monotonic()
+            elif time.monotonic() - first > self.config.live.idle:
+                break
+            for delivery in self.reader.read():
+                read, parsed = read + delivery.batch.read, parsed + len(delivery.batch.positions)
+                self._sampled.append(delivery)
+        rows = slice(_SAMPLE_USED)
+        batches = (delivery.batch for delivery in self._sampled)
+        return [replace(b, fields=b.fields[rows], positions=b.positions[rows]) for b in batches]
+
+    def poll(self) -> list[Batch]:
+        deliveries, self._sampled = self._sampled or self.reader.read(), []
+        watermark = self.watermark
+        for partition in self.reader.partitions:
+            if partition not in self.clocks:
+                self.clocks[partition] = Clock(watermark)
+        self.lag = 0
+        batches = [self._stamped(delivery) for delivery in deliveries]
+        self._notice_silence()
+        self._keep_together()
+        return batches
+
+    def finish(self) -> None:
+        """The input has ended, so every source is silent."""
+        for clock in self.clocks.values():
+            clock.give_up_waiting(clock.records, int(time.time()), self.config)
+
+    def _stamped(self, delivery: Delivery) -> Batch:
+        batch, config, now = delivery.batch, self.config, time.time()
+        fields = batch.fields
+        source = encode(fields[config.source])
+        if config.source not in config.time_fields:  # saves `interpret` from encoding it again
+            fields = fields.set_column(config.fields.index(config.source), config.source, source)
+        stamps = delivery.stamps
+        if stamps is None:
+            stamps = parse_times(fields[config.time], config.time_format)
+        stamps = np.clip(stamps, UNSET * SECOND, int(now + _MAX_ZONE_OFFSET) * SECOND)
+        votes = np.minimum(stamps // SECOND, int(now))
+        names = as_names(source)
+        short = np.append(pc.binary_length(names.dictionary).to_numpy() <= MAX_FIELD_BYTES, False)
+        voting = short[codes(names)] & (stamps >= EARLIEST)
+
+        partitions = np.zeros(len(stamps), int)
+        if delivery.partitions is not None:
+            partitions = delivery.partitions
+        arrivals = stamps.copy()
+        for partition in np.flatnonzero(np.bincount(partitions)).tolist():
+            clock, rows = self.clocks[partition], np.flatnonzero(partitions == partition)
+            voters = rows[voting[rows]]
+            ballots = compact(names.take(voters)), votes[voters]
+            if delivery.stamps is None and not clock.records:
+                clock.held = is_shuffled(*ballots, config)
+            found = clock.advance(*ballots, delivery.ceiling, config)
+            if len(voters) < len(rows):
+                found = np.append(found, clock.time)[np.searchsorted(voters, rows)]
+            arrivals[rows] = np.maximum(stamps[rows], found * SECOND)
+            self.quiet.discard(partition)
+        if voting.any():
+            self.lag = now - float(np.median(votes[voting][-_SAMPLE_WANTED:]))
+        return replace(batch, fields=fields, arrivals=arrivals)
+
+    def _notice_silence(self) -> None:
+        """Stop waiting for the sources and partitions that have been silent for `idle`."""
+        now, idle, marks = time.monotonic(), self.config.live.idle, self._marks
+        if now - marks[-1][0] < max(_MIN_SECONDS_BETWEEN_MARKS, idle / _MARKS_IN_IDLE):
+            return
+        marks.append((now, {partition: clock.records for partition, clock in self.clocks.items()}))
+        while now - marks[1][0] >= idle:
+            marks.popleft()
+        since, records = marks[0]
+        self.quiet.clear()
+        for partition in self.reader.drained(since) if now - since >= idle else ():
+            clock, before = self.clocks[partition], records.get(partition, 0)
+            clock.give_up_waiting(before, int(time.time()), self.config)
+            if clock.records == before:
+                self.quiet.add(partition)
+
+    def _keep_together(self) -> None:
+        """Quiet partitions follow the others, and those far ahead wait for the slowest."""
+        times = {partition: clock.time for partition, clock in self.clocks.items()}
+        active = [at for partition, at in times.items() if partition not in self.quiet]
+        slowest = min(active, default=max(times.values(), default=UNSET))
+        for partition in self.quiet:
+            self.clocks[partition].move_to(slowest, self.config)
+        reach = _MAX_WINDOWS_AHEAD * (self.config.window or 0)
+        limit = NO_CEILING if slowest == UNSET else slowest + reach
+        self.reader.hold_back([partition for partition, at in times.items() if at > limit])

@@ -1,0 +1,71 @@
+"""Reading standard input as it comes."""
+
+import codecs
+import os
+import select
+import time
+from collections.abc import Collection
+from typing import Any
+
+from ...monitors.config import Config
+from ...monitors.errors import SourcesieveError
+from ..readers.blocks import BLOCK_BYTES, count_lines
+from ..readers.files import HEAD_BYTES, find_start, format_of
+from .lines import Lines
+from .reader import WAIT_SECONDS, Delivery
+
+_NAME = "standard input"
+
+
+class PipeReader:
+    """What was read but not checkpointed cannot be read again."""
+
+    partitions = (0,)
+    backlog = None
+
+    def __init__(self, descriptor: int, config: Config) -> None:
+        self._descriptor, self._config = descriptor, config
+        self.position: dict[str, Any] = {}
+        self.ended = False
+        self._head = b""
+        self._lines: Lines | None = None
+        self._decoder = codecs.getincrementaldecoder(config.input.encoding)("replace")
+
+    def read(self) -> list[Delivery]:
+        chunk = self._receive()
+        if self._config.input.encoding != "utf-8":
+            chunk = self._decoder.decode(chunk, self.ended).encode()
+        if not self._lines:
+            chunk = self._head = self._head + chunk
+            whole = chunk if self.ended else chunk[: max(map(chunk.rfind, b"\r\n")) + 1]
+            if not whole.strip() and len(chunk) < HEAD_BYTES:
+                return []
+            if format_of(chunk, _NAME, self._config) == "parquet":
+                raise SourcesieveError("Parquet cannot be piped; put the file in a watched folder")
+            header, start = find_start(chunk[:HEAD_BYTES], _NAME, self._config)
+            self._lines = Lines(_NAME, header, 1 + count_lines(chunk[:start], header))
+            chunk, self._head = chunk[start:], b""
+        return [Delivery(batch) for batch in self._lines.cut(chunk, self._config, self.ended)]
+
+    def drained(self, since: float) -> Collection[int]:
+        return () if self._has_more(0) else self.partitions
+
+    def hold_back(self, partitions: Collection[int]) -> None:
+        """There is only one."""
+
+    def close(self) -> None:
+        """The descriptor is the caller's."""
+
+    def _receive(self) -> bytes:
+        received = bytearray()
+        deadline = time.monotonic() + WAIT_SECONDS
+        while len(received) < BLOCK_BYTES and (left := deadline - time.monotonic()) > 0:
+            if self.ended or not self._has_more(left):
+                break
+            piece = os.read(self._descriptor, HEAD_BYTES)
+            self.ended = not piece
+            received += piece
+        return bytes(received)
+
+    def _has_more(self, timeout: float) -> bool:
+        return bool(select.select([self._descriptor], [], [], timeout)[0])
