@@ -23,16 +23,15 @@ def partner_links(counts: Counts, source: Ints, names: pa.Array, config: Config)
     return np.stack([source[rows], pc.index_in(hashes, pa.array(hash_numbers(text_hashes(names))))])
 
 
-def with_gangs(scores: SourceScores, links: Ints) -> tuple[Ints, list[bool]]:
-    """Each source's ring, largest first, and whether each ring's members are too alike.
+def with_gangs(scores: SourceScores, links: Ints) -> Ints:
+    """Each source's ring, numbered from the largest; 0 for none.
 
     A gang is the flagged sources that partners link. It is a ring of its own, unless it is the
     largest gang in one of the model's rings: then it joins that.
     """
-    too_alike = [ring.too_alike for ring in scores.rings]
     links = links[:, scores.flagged[links].all(axis=0)]
     if not links.size:
-        return scores.ring, too_alike
+        return scores.ring
     graph = sparse.coo_array((np.ones(links.shape[1]), links), (len(scores.ring),) * 2)
     gangs, gang = sparse.csgraph.connected_components(graph, directed=False)
 
@@ -51,4 +50,4 @@ def with_gangs(scores: SourceScores, links: Ints) -> tuple[Ints, list[bool]]:
     labels = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]
     number = np.zeros(len(sizes), np.intp)
     number[labels] = np.arange(len(labels)) + 1
-    return number[label], [i < known and too_alike[i - 1] for i in labels.tolist()]
+    return number[label]

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from ..estimators.scores import Column
+from ..estimators.scores import Column, SourceScores
 from ..estimators.scoring import score_sources
 from .comparisons import groups
 from .config import Config
@@ -54,7 +54,7 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
         method=config.method,
     )
 
-    ring, too_alike = with_gangs(scores, partner_links(counts, source, names, config))
+    ring = with_gangs(scores, partner_links(counts, source, names, config))
 
     spreads = iter(scores.spreads)
     profiles = [profile(v, scores.weights, next(spreads) if v.judged else None) for v in seen]
@@ -80,7 +80,7 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
         insufficient_sources=int((status == 2).sum()),
         profiles=tuple(profiles),
         rings=tuple(
-            _ring(number, members, too_alike[number - 1], seen, histograms, profiles)
+            _ring(number, members, seen, histograms, profiles, scores)
             for number, members in groups(ring)
             if number
         ),
@@ -120,10 +120,10 @@ def _histograms(seen: Sequence[View], sources: int) -> tuple[list[Ints], pa.Arra
 def _ring(
     number: int,
     members: Ints,
-    too_alike: bool,
     seen: Sequence[View],
     histograms: Sequence[Ints],
     profiles: Sequence[Profile],
+    scores: SourceScores,
 ) -> Ring:
     totals = [histogram[members].sum(axis=0) for histogram in histograms]
     shares = [total / max(total.sum(), 1) for total in totals]
@@ -132,7 +132,6 @@ def _ring(
         if view.kind in ("category", "number"):
             others = max(view.tally.count.sum() - total.sum(), 1)
             shift = max(shift, np.abs(own - column.naive).sum() / 2 * total.sum() / others)
-    genuine = [np.array(column.genuine) for column in _judged(seen, profiles)]
-    reason = ring_reason(_judged(seen, seen), _judged(seen, totals), genuine, too_alike)
+    reason = ring_reason(_judged(seen, seen), _judged(seen, totals), scores, members)
     distributions = tuple(tuple(own.tolist()) for own in shares)
     return Ring(number, len(members), int(totals[0].sum()), distributions, float(shift), reason)

@@ -51,16 +51,16 @@ def source_reasons(
 
 
 def ring_reason(
-    views: Sequence[View], totals: Sequence[Ints], genuine: Sequence[Floats], too_alike: bool
+    views: Sequence[View], totals: Sequence[Ints], scores: SourceScores, members: Ints
 ) -> str:
     """What sets a ring apart, given its members' records in each cell of each judged view."""
-    gaps = [
-        np.abs(total / max(total.sum(), 1) - p).sum()
-        for total, p in zip(totals, genuine, strict=True)
+    evidence = scores.evidence[members].mean(axis=0)
+    first, *others = np.argsort(-evidence, kind="stable")[:2]
+    telling = [first, *(i for i in others if evidence[i] > NOTABLE)]
+    parts = [
+        _clauses(views[i], totals[i][None], scores.distributions[i])[0].as_py() for i in telling
     ]
-    telling = [i for i in np.argsort(gaps)[::-1][:2] if gaps[i] >= max(gaps) / 2]
-    parts = [_clauses(views[i], totals[i][None], genuine[i])[0].as_py() for i in telling]
-    if too_alike:
+    if (scores.kind[members] == Kind.TOO_REGULAR).mean() > 1 / 2:
         parts.append("its members are more alike than chance allows")
     return f"{'; '.join(parts)}. {RING_ADVICE}"
 

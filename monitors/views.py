@@ -16,7 +16,7 @@ from .counts import Counts
 from .tally import Ints, Tally, ranked, tally
 from .view import View, plain_view
 
-HISTOGRAMS = [comparison for comparison in Comparison if comparison != Comparison.PARTNERS]
+HISTOGRAMS = set(Comparison) - {Comparison.PARTNERS}
 
 # Each cell's name, and what the records in it and all later cells do.
 AGREEMENT = {
