@@ -1,55 +1,127 @@
 """`sourcesieve demo`."""
 
 import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from .scan import run_scan
+from .serve import listen_option
 from .simulate import scenario_argument, seed_option
+from .watch import run_watch, stop_on_signals
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from rich.console import Console
 
-_SOURCES = 1_000
+    from ..monitors.config import Config
+    from ..monitors.store import Store
+    from ..pipeline.simulate import Simulation
+
+_SOURCES, _LIVE_SOURCES = 1_000, 500
+_LIVE_WINDOW = 3  # seconds
+_CALM_WINDOWS, _ATTACKED_WINDOWS = 2, 3
 
 
 @click.command()
 @scenario_argument
 @click.option("--out", metavar="DIR", help="Keep the results here, for report and explain.")
+@click.option("--live", is_flag=True, help="Watch a stream in which the attack begins later.")
+@listen_option
 @seed_option
-def demo(scenario: str, out: str | None, seed: int) -> None:
+def demo(scenario: str, out: str | None, live: bool, listen: str, seed: int) -> None:
     """Simulate an attack, scan it, and compare the flags with the truth."""
-    from ..monitors.config import Config
-    from ..monitors.windows import ALL_TIME
     from ..pipeline.simulate import Simulation
-    from ..pipeline.writing import write_file
-    from .summary import print_ledger, print_results, print_settled
     from .terminal import console
 
     shown = console()
-    simulation = Simulation(scenario, _SOURCES, seed)
-    story = simulation.scenario
-    config = Config.model_validate(
-        {"source": story.source, "values": story.values, "context": story.context}
-    )
-    values = " ".join(f"--value {name}" for name in story.values)
-    values += f" --context {story.context}" if story.context else ""
-    shown.print(f"Simulated {scenario} from {_SOURCES:,} {story.source}s, some of them bad.")
-    shown.print(
-        f"$ sourcesieve scan {scenario}.csv --source {story.source} {values}\n", style="dim"
-    )
+    simulation = Simulation(scenario, _LIVE_SOURCES if live else _SOURCES, seed)
+    sources = f"{len(simulation.names):,} {simulation.scenario.source}s"
+    shown.print(f"Simulated {scenario} from {sources}, some of them bad.")
     with tempfile.TemporaryDirectory(prefix="sourcesieve-") as scratch:
-        path = f"{scratch}/{scenario}.csv"
-        write_file([simulation.records(_SOURCES * story.records_per_source, 0, 86_400)], path)
-        store, run = run_scan([path], config, Path(scratch), out, [])
-        print_settled(shown, store.config)
-        print_ledger(shown, run.ledger)
-        print_results(shown, store, run.windows)
-        verdicts = store.verdicts(ALL_TIME, "", ["source", "records", "status"])
-    _print_against_truth(shown, verdicts.join(simulation.truth(), "source"))
+        path = Path(scratch, f"{scenario}.csv")
+        if live:
+            store = _watch(shown, simulation, path, out or f"{scratch}/results", listen)
+        else:
+            store = _scan(shown, simulation, path, out)
+        if windows := store.windows():
+            verdicts = store.verdicts(windows[-1], "", ["source", "records", "status"])
+            _print_against_truth(shown, verdicts.join(simulation.truth(), "source"))
+
+
+def _scan(shown: "Console", simulation: "Simulation", path: Path, out: str | None) -> "Store":
+    from ..pipeline.writing import write_file
+    from .summary import print_ledger, print_results, print_settled
+
+    config = _announce(shown, f"scan {path.name}", simulation)
+    records = _SOURCES * simulation.scenario.records_per_source
+    write_file([simulation.records(records, 0, 86_400)], str(path))
+    store, run = run_scan([str(path)], config, path.parent, out, [])
+    print_settled(shown, store.config)
+    print_ledger(shown, run.ledger)
+    print_results(shown, store, run.windows)
+    return store
+
+
+def _watch(
+    shown: "Console", simulation: "Simulation", path: Path, out: str, listen: str
+) -> "Store":
+    """A thread appends records to a file, and `watch` follows it."""
+    from ..monitors.store import Store
+    from ..monitors.windows import iso
+    from ..pipeline.live.feeding import in_real_time
+    from ..pipeline.writing import write_file
+    from .summary import print_results
+
+    timing = {"time": "time", "window": f"{_LIVE_WINDOW}s"}
+    config = _announce(shown, f"watch {path.name} --lateness 0s", simulation, **timing)
+    config = config.model_copy(update={"live": config.live.model_copy(update={"lateness": 0})})
+    start = int(time.time()) // _LIVE_WINDOW * _LIVE_WINDOW
+    attack = start + _CALM_WINDOWS * _LIVE_WINDOW
+    end = attack + _ATTACKED_WINDOWS * _LIVE_WINDOW
+    shown.print(f"All behave honestly until {iso(attack)}. Then a ring and a few loners attack.")
+
+    rate = _LIVE_SOURCES * simulation.scenario.records_per_source / _LIVE_WINDOW
+    enough = int(rate * (end - start + _LIVE_WINDOW / 2))  # to close the last window
+    done = threading.Event()
+    tables = takewhile(
+        lambda _: not done.is_set(), in_real_time(simulation, rate, start, attack, enough)
+    )
+    path.touch()
+    interrupted = stop_on_signals()
+    with ThreadPoolExecutor() as pool:
+        feeding = pool.submit(write_file, tables, str(path))
+
+        def stop() -> bool:
+            failed = feeding.done() and feeding.exception() is not None
+            return failed or interrupted() or any(w.end >= end for w in Store.open(out).windows())
+
+        try:
+            run_watch(str(path), config, out, listen, [], stop)
+        finally:
+            done.set()
+    feeding.result()
+    store = Store.open(out)
+    if windows := store.windows():
+        print_results(shown, store, windows[-1:])
+    return store
+
+
+def _announce(shown: "Console", command: str, simulation: "Simulation", **more: str) -> "Config":
+    """Show the command that would do the same, and give its config."""
+    from ..monitors.config import Config
+
+    story = simulation.scenario
+    settings = more | ({"context": story.context} if story.context else {})
+    flags = [("source", story.source), *(("value", name) for name in story.values)]
+    typed = " ".join(f"--{flag} {value}" for flag, value in [*flags, *settings.items()])
+    shown.print(f"$ sourcesieve {command} {typed}\n", style="dim")
+    return Config.model_validate({"source": story.source, "values": story.values, **settings})
 
 
 def _print_against_truth(shown: "Console", judged: "pa.Table") -> None:
@@ -67,5 +139,5 @@ def _print_against_truth(shown: "Console", judged: "pa.Table") -> None:
         if name != HONEST and passed.any():
             note = f"those missed sent a median of {np.median(records[passed]):.0f} records"
         rows.add_row(name, *(f"{n.sum():,}" for n in (role == name, flagged, passed)), note)
-    shown.print("\nAgainst the truth, which the scan did not see:", style="bold")
+    shown.print("\nAgainst the truth, which sourcesieve did not see:", style="bold")
     shown.print(Padding.indent(rows, 2))

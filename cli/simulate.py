@@ -1,12 +1,23 @@
 """`sourcesieve simulate`."""
 
+import math
 import sys
+import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import click
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from ..pipeline.simulate import Simulation
+
 _START = datetime(2026, 1, 1, tzinfo=UTC).timestamp()  # fixed, so that a seed gives one file
-_RECORDS_AT_A_TIME = 500_000
+_RECORDS, _RECORDS_AT_A_TIME = 200_000, 500_000
+_LIVE_WINDOW = 60  # seconds; the default number of sources of a live stream suits it
 
 scenario_argument = click.argument(
     "scenario", type=click.Choice(["clicks", "crowd", "reviews", "sensors"]), default="clicks"
@@ -14,40 +25,73 @@ scenario_argument = click.argument(
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 
 
+def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> int:
+    from ..monitors.durations import parse_duration
+
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.command()
 @scenario_argument
-@click.option("--out", metavar="FILE", help="A .csv, .jsonl or .parquet file.  [default: print]")
-@click.option("--records", type=click.IntRange(min=1), default=200_000, show_default=True)
+@click.option(
+    "--out",
+    metavar="WHERE",
+    help="A .csv, .jsonl or .parquet file, or kafka://BROKER:9092/TOPIC.  [default: print]",
+)
+@click.option(
+    "--records", type=click.IntRange(min=1), help="[default: 200000; endless with --rate]"
+)
 @click.option("--sources", type=click.IntRange(1, 10**8), help="[default: suits the records]")
+@click.option("--rate", type=click.IntRange(1, 10**7), help="Feed this many a second, as of now.")
+@click.option(
+    "--attack-after", metavar="LENGTH", default="0s", callback=_seconds, help="Start honestly."
+)
 @click.option("--truth", metavar="FILE", help="Also write each source's role here.")
 @click.option("--honest", is_flag=True, help="Let nobody attack.")
 @seed_option
 def simulate(
     scenario: str,
     out: str | None,
-    records: int,
+    records: int | None,
     sources: int | None,
+    rate: int | None,
+    attack_after: int,
     truth: str | None,
     honest: bool,
     seed: int,
 ) -> None:
-    """Write a day of records in which the attackers are known."""
+    """Write records in which the attackers are known: a day of them, or a live stream."""
+    from ..pipeline.live.feeding import in_real_time, write_kafka
     from ..pipeline.simulate import SCENARIOS, Simulation
     from ..pipeline.writing import write_file, write_stream
 
-    sources = sources or 1 + (records - 1) // SCENARIOS[scenario].records_per_source
+    judged_together = rate * _LIVE_WINDOW if rate else records or _RECORDS
+    sources = sources or 1 + (judged_together - 1) // SCENARIOS[scenario].records_per_source
     simulation = Simulation(scenario, sources, seed)
     if truth:
         write_file([simulation.truth()], truth)
-    pace = 86_400 / records
-    sizes = {
-        at: min(_RECORDS_AT_A_TIME, records - at) for at in range(0, records, _RECORDS_AT_A_TIME)
-    }
-    tables = (
-        simulation.records(size, _START + at * pace, size * pace, attack=not honest)
-        for at, size in sizes.items()
-    )
-    if out:
-        write_file(tables, out)
+    peace = math.inf if honest else attack_after
+    if rate:
+        now = time.time()
+        tables = in_real_time(simulation, rate, now, now + peace, records)
     else:
+        tables = _one_day(simulation, records or _RECORDS, peace)
+    if not out:
         write_stream(tables, sys.stdout.buffer, "jsonl")
+    elif out.startswith("kafka://"):
+        write_kafka(tables, out)
+    else:
+        write_file(tables, out)
+
+
+def _one_day(simulation: "Simulation", records: int, peace: float) -> Iterator["pa.Table"]:
+    """The attack begins after `peace` seconds."""
+    pace = 86_400 / records
+    first_attacked = round(min(peace / pace, records))
+    cuts = sorted({*range(0, records, _RECORDS_AT_A_TIME), first_attacked, records})
+    for at, end in pairwise(cuts):
+        size = end - at
+        yield simulation.records(size, _START + at * pace, size * pace, at >= first_attacked)
