@@ -1,6 +1,7 @@
 """A local, gs:// or s3:// folder whose files appear whole or not at all."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,13 +10,15 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import fs
 
-from .errors import SourcesieveError
+from .errors import ConfigError, SourcesieveError
 
 
 def locate(location: str) -> tuple[fs.FileSystem, str]:
     """The file system and path of a URI or a local path."""
     if "://" not in location:
         return fs.LocalFileSystem(), str(Path(location).expanduser().absolute())
+    if re.match(r"\w+://[^/]*:[^/]*@", location):  # it would show in messages and metrics
+        raise ConfigError("give credentials through the environment, not in a location")
     try:
         return fs.FileSystem.from_uri(location)
     except (OSError, pa.ArrowException) as error:

@@ -12,10 +12,10 @@ _UTF8 = (
     r"|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf])*$"
 )
 
-PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_EXPONENT = r"([eE][+-]?\d+)?"
 _GROUP = r"[ '\x{a0}\x{202f}\x{2019}]"
-POINT_NUMBER = rf"^[+-]?[1-9]\d{{0,2}}((,|{_GROUP})\d{{3}})+(\.\d+)?$"
-COMMA_NUMBER = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.|{_GROUP})\d{{3}})+)(,\d+)?([eE][+-]?\d+)?$"
+POINT_NUMBER = rf"^[+-]?(\d+\.?\d*|\.\d+|[1-9]\d{{0,2}}((,|{_GROUP})\d{{3}})+(\.\d+)?){_EXPONENT}$"
+COMMA_NUMBER = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.|{_GROUP})\d{{3}})+)(,\d+)?{_EXPONENT}$"
 
 
 def is_utf8(values: pa.Array) -> pa.Array:
@@ -74,10 +74,13 @@ def as_numbers(values: pa.Array, decimal: str | None) -> tuple[pa.Array, pa.Arra
 
 
 def _parse_numbers(text: pa.Array, decimal: str | None) -> pa.Array:
-    plain = pc.match_substring_regex(text, PLAIN_NUMBER)
-    if decimal != "," and pc.all(plain).as_py():
-        return text.cast(pa.float64())
-    point = pc.or_(plain, pc.match_substring_regex(text, POINT_NUMBER))
+    if decimal != ",":
+        try:
+            return text.cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+    point = pc.match_substring_regex(text, POINT_NUMBER)
     comma = pc.match_substring_regex(text, COMMA_NUMBER)
     by_point = pc.if_else(point, pc.replace_substring_regex(text, f",|{_GROUP}", ""), _NO_TEXT)
     by_comma = pc.replace_substring(pc.replace_substring_regex(text, rf"\.|{_GROUP}", ""), ",", ".")

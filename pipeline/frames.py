@@ -38,10 +38,9 @@ class Judgement:
 
     def _repr_html_(self) -> str:
         """In a frame, so that the notebook's styles and the report's leave each other alone."""
-        from ..monitors.report.file import report_html
-        from ..monitors.report.reading import InMemory
+        from ..monitors.report.file import results_report
 
-        page = html.escape(report_html(InMemory(self.results, self.config)))
+        page = html.escape(results_report(self.results, self.config))
         return (
             f'<iframe sandbox="allow-scripts" width="100%" height="800" srcdoc="{page}"></iframe>'
         )

@@ -63,8 +63,11 @@ def _are_codes(name: str, text: pa.Array, numbers: np.ndarray) -> bool:
     if len(values) <= _FEW_VALUES:  # a scale has few gaps, though a stray value may lie far off
         common = steps[counts >= counts.sum() / 1_000]
         return bool(np.ptp(common) > 3 * len(common))
-    if steps[-1] > 100 * len(values):
+    bulk = np.quantile(steps, 0.9, weights=counts, method="inverted_cdf")
+    if bulk > 10 * len(values):  # too thinly spread to be a list of codes
         return False
-    logs = np.log(np.bincount(steps, counts) + 5)  # adding 5 damps the noise of small counts
-    bumps = np.abs(logs[1:-1] - (logs[:-2] + logs[2:]) / 2)
-    return bool(np.median(bumps[np.argsort(-logs[1:-1], kind="stable")[:10]]) > _RAGGED)
+    commonest = np.argsort(-counts[1:], kind="stable")[:10] + 1
+    count_of = dict(zip(steps, counts, strict=True))
+    around = [[count_of.get(step + by, 0) for by in (-1, 0, 1)] for step in steps[commonest]]
+    bumps = np.abs(np.diff(np.log(np.add(around, 5)), 2))[:, 0] / 2  # 5 damps small counts' noise
+    return bool(np.average(bumps, weights=counts[commonest]) > _RAGGED)

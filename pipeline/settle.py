@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ..monitors.config import Config, Kind, Value
 from ..monitors.errors import ConfigError
 from .cells import raw_values
-from .fields import COMMA_NUMBER, PLAIN_NUMBER, POINT_NUMBER, as_names
+from .fields import COMMA_NUMBER, POINT_NUMBER, as_names
 from .kinds import infer_kind, with_kinds
 from .readers.batch import Batch
 from .readers.blocks import Block
@@ -133,7 +133,7 @@ def _time_format(config: Config, sample: Sequence[Batch]) -> str | None:
 def _decimal(config: Config, sample: Sequence[Batch]) -> str | None:
     names = [v.name for v in config.values if v.fields == (v.name,) and v.kind != "category"]
     text = _sampled(sample, [name for name in names if name not in config.time_fields]).unique()
-    point = pc.match_substring_regex(text, f"{PLAIN_NUMBER}|{POINT_NUMBER}")
+    point = pc.match_substring_regex(text, POINT_NUMBER)
     comma = pc.match_substring_regex(text, COMMA_NUMBER)
     only_point, only_comma = (
         len(text.filter(pc.and_not(this, other)))

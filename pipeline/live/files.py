@@ -17,19 +17,27 @@ from ...monitors.config import Config
 from ...monitors.errors import ConfigError, SourcesieveError
 from ..readers.batch import Batch
 from ..readers.blocks import BLOCK_BYTES, Header, count_lines
-from ..readers.files import HEAD_BYTES, Piece, find_start, format_of, parse, read_units
-from ..readers.files import _decoded as decoded
-from ..readers.files import _explained as explained
+from ..readers.files import (
+    HEAD_BYTES,
+    Piece,
+    decoded,
+    explained,
+    find_start,
+    format_of,
+    parse,
+    read_units,
+)
 from ..readers.inputs import InputFile, find_files
 from ..times import EARLIEST, SECOND, parse_times
 from .bookmarks import KNOWN_BY_BYTES, Bookmarks, version_of
-from .clock import NO_CEILING, UNSET
+from .clock import FIRST_RECORDS, NO_CEILING, UNSET
 from .lines import Lines
 from .reader import WAIT_SECONDS, Delivery
 
 log = logging.getLogger("sourcesieve.watch")
 
-_PEEK_BYTES, _PEEK_RECORDS = 1 << 14, 16
+_PEEK_BYTES = 1 << 14
+_REST_FACTOR = 10  # a folder that is slow to list is listed less often
 _WRITE_BUFFER_BYTES = 4_096  # a writer that buffers its output stops at a multiple of this
 
 
@@ -89,7 +97,9 @@ class FileReader:
         files = []
         with suppress(ConfigError):  # there are none yet
             files = find_files([self._location], Path(), self._skip)
-        self._next_look = time.monotonic() + max(WAIT_SECONDS, 10 * (time.monotonic() - started))
+        self._next_look = time.monotonic() + max(
+            WAIT_SECONDS, _REST_FACTOR * (time.monotonic() - started)
+        )
         self._seen = {file.path: self._seen[file.path] for file in files if file.path in self._seen}
         changed = [file for file in files if self._seen.get(file.path) != version_of(file)]
         self._bookmarks.forget_all_but(self._seen)
@@ -102,7 +112,7 @@ class FileReader:
             return UNSET
         with suppress(SourcesieveError), closing(self._read(file, peek=True)) as reading:
             for batch in next(reading, ()):
-                column = batch.fields[self._config.time][:_PEEK_RECORDS]
+                column = batch.fields[self._config.time][:FIRST_RECORDS]
                 times = parse_times(column, self._config.time_format)
                 if len(times):
                     return int(min(times[times >= EARLIEST] // SECOND, default=UNSET))

@@ -78,8 +78,8 @@ def read_pieces(
 def read_units(piece: Piece, config: Config, all_columns: bool = False) -> Generator[Block | Batch]:
     """Blocks of a text file, or batches of a Parquet file."""
     file = piece.file
-    with _explained(file.name), file.files.open_input_file(file.path) as raw:
-        stream = _decoded(raw, config)
+    with explained(file.name), file.files.open_input_file(file.path) as raw:
+        stream = decoded(raw, config)
         head = stream.read(min(HEAD_BYTES, file.size + 1) if stream is raw else HEAD_BYTES)
         if format_of(head, file.name, config) == "parquet":
             whole = raw if stream is raw else pa.BufferReader(head + stream.read())
@@ -126,7 +126,7 @@ def format_of(head: bytes, name: str, config: Config) -> str:
     return "jsonl" if start.startswith(b"{") or named_so else "csv"
 
 
-def _decoded(raw: pa.NativeFile, config: Config) -> pa.NativeFile:
+def decoded(raw: pa.NativeFile, config: Config) -> pa.NativeFile:
     """The file's bytes, decompressed and in UTF-8."""
     magic = raw.read_at(min(8, raw.size()), 0)
     raw.seek(0)
@@ -142,8 +142,8 @@ def _decoded(raw: pa.NativeFile, config: Config) -> pa.NativeFile:
 
 def _splits(file: InputFile, config: Config) -> bool:
     """CSV does not: at an arbitrary offset nobody can tell whether a quote is open."""
-    with _explained(file.name), file.files.open_input_file(file.path) as raw:
-        plain = _decoded(raw, config) is raw
+    with explained(file.name), file.files.open_input_file(file.path) as raw:
+        plain = decoded(raw, config) is raw
         return plain and format_of(raw.read(HEAD_BYTES), file.name, config) != "csv"
 
 
@@ -182,7 +182,7 @@ def _join_small(units: Iterable[Block | Batch]) -> Iterator[Block | Batch]:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def explained(name: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:

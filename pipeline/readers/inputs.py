@@ -8,6 +8,7 @@ import sys
 import urllib.request
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
@@ -40,8 +41,9 @@ def find_files(inputs: Sequence[str], scratch: Path, skip: str | None = None) ->
     for number, given in enumerate(inputs):
         try:
             files = _expand(given, scratch / f"input-{number}", inside_skip)
-        except OSError as error:
-            raise SourcesieveError(f"cannot read {given}: {error.strerror or error}") from None
+        except (OSError, HTTPException) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise SourcesieveError(f"cannot read {_without_query(given)}: {cause}") from None
         if not files:
             raise ConfigError(f"{given}: no such file, or no files in it")
         for file in files:
@@ -60,9 +62,9 @@ def is_data(relative: PurePosixPath) -> bool:
 def _expand(given: str, copy: Path, inside_skip: str) -> list[InputFile]:
     if given == "-":
         return [_spool(sys.stdin.buffer, "standard input", copy)]
-    if given.startswith(("http://", "https://")):
+    if re.match(r"https?://[^/@]*(/|$)", given):
         with urllib.request.urlopen(given, timeout=_DOWNLOAD_TIMEOUT_SECONDS) as reply:
-            file = _spool(reply, _without_secrets(given), copy)
+            file = _spool(reply, _without_query(given), copy)
             if reply.length:
                 raise OSError("the download broke off")
             return [file]
@@ -73,7 +75,7 @@ def _expand(given: str, copy: Path, inside_skip: str) -> list[InputFile]:
     files, path = locate(given)
     info = files.get_file_info(path)
     if info.type == fs.FileType.File:
-        return [InputFile(_without_secrets(given), files, path, info.size, info.mtime_ns)]
+        return [InputFile(_without_query(given), files, path, info.size, info.mtime_ns)]
     if info.type == fs.FileType.Directory:
         infos = [i for i in _below(files, path) if is_data(PurePosixPath(i.path).relative_to(path))]
     else:
@@ -107,6 +109,6 @@ def _spool(stream: BinaryIO, name: str, copy: Path) -> InputFile:
     return InputFile(name, fs.LocalFileSystem(), str(copy), status.st_size, status.st_mtime_ns)
 
 
-def _without_secrets(location: str) -> str:
-    """A URL may hold a password or a signature, and names end up in stored dead letters."""
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", location) if "://" in location else location
+def _without_query(location: str) -> str:
+    """A URL's query may hold a signature, and names end up in stored dead letters."""
+    return location.partition("?")[0] if "://" in location else location

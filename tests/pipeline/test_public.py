@@ -78,6 +78,10 @@ def test_any_data_frame_gives_the_same_verdicts(frame):
     assert (flagged["source"], flagged["window_start"].hour) == ("mole", 9)
 
 
+def test_a_notebook_shows_the_report():
+    assert "mole" in scan_table(table(), **JOB)._repr_html_()
+
+
 def test_a_mistyped_setting_is_named():
     with pytest.raises(ConfigError, match='did you mean "values"'):
         scan_table(pa.table({"a": [1]}), source="a", value="b")

@@ -30,6 +30,8 @@ def timed(write, times):
         ([""] * N, "number"),
         (RNG.choice([200, 304, 404, 500], N), "category"),
         (RNG.choice(60, N, p=RAGGED / RAGGED.sum()), "category"),
+        ([*RNG.choice([0, 1, 2], N, p=[0.01, 0.95, 0.04]), *range(10, 900, 30)], "category"),
+        (RNG.poisson(1.5, N) * RNG.geometric(0.3, N) + RNG.poisson(2, N), "number"),
         (RNG.choice(["01", "02", "10"], N), "category"),
         (RNG.choice(["US", "NA", "DE"], N), "category"),
         ([f"p{n}" for n in RNG.integers(3_000, size=N)], "id"),
@@ -50,7 +52,7 @@ def test_a_name_can_mark_integers_as_ids(write):
     [
         (["1,5", "1.234", "1.234,5", "2,125"], [1.5, 1234, 1234.5, 2.125]),
         (["1.5", "1,234", "1,234.5", "2.125"], [1.5, 1234, 1234.5, 2.125]),
-        (["1 234,5", "-0", "1e3"], [1234.5, 0, 1000]),
+        (["1 234,5", "-0", "1e3", "\u2212\uff12"], [1234.5, 0, 1000, -2]),
     ],
 )
 def test_the_decimal_mark_follows_from_the_numbers_that_show_it(write, values, numbers):

@@ -1,0 +1,50 @@
+"""Reading from and storing in an S3 bucket, served on loopback."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import boto3
+import pytest
+
+from tests.integration.servers import free_port, listening, running, wait_until
+
+# With all of these set, no client looks anywhere else for credentials or a region.
+SETTINGS = {
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+
+
+@pytest.fixture
+def endpoint(tmp_path, monkeypatch):
+    for name, value in SETTINGS.items():
+        monkeypatch.setenv(name, value)
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", port]
+    with running(command, tmp_path / "s3.log"):
+        wait_until(lambda: listening(port), "the S3 server")
+        yield f"127.0.0.1:{port}"
+
+
+def sourcesieve(*arguments):
+    command = [Path(sys.executable).with_name("sourcesieve"), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_scan_reads_a_glob_in_a_bucket_and_stores_its_results_there(endpoint):
+    s3 = boto3.client("s3", endpoint_url=f"http://{endpoint}")
+    s3.create_bucket(Bucket="logs")
+    for key in ("day/1.csv", "day/late/2.csv", "day/3.txt", "other/4.csv"):
+        s3.put_object(Bucket="logs", Key=key, Body=b"who,what\nann,x\n,y\nbob,x\n")
+    query = f"?endpoint_override={endpoint}&scheme=http&region=us-east-1"
+    out = f"s3://logs/results{query}"
+
+    job = ["--source", "who", "--value", "what", "--out", out]
+    assert "6 read, 4 used" in sourcesieve("scan", f"s3://logs/day/**/*.csv{query}", *job)
+    assert "ann" in sourcesieve("explain", out, "ann")
+    assert s3.list_objects_v2(Bucket="logs", Prefix="results/dead-letters/")["KeyCount"] == 1
