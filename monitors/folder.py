@@ -49,11 +49,14 @@ class Folder:
         with self._explained("read", name) as path:
             return self._files.get_file_info(path).type != fs.FileType.NotFound
 
-    def names(self, folder: str) -> list[str]:
+    def listing(self, folder: str) -> list[fs.FileInfo]:
         """What a subfolder holds, without unfinished writes."""
         with self._explained("list", folder) as path:
             found = self._files.get_file_info(fs.FileSelector(path, allow_not_found=True))
-        return sorted(info.base_name for info in found if not info.base_name.startswith("."))
+        return [info for info in found if not info.base_name.startswith(".")]
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(info.base_name for info in self.listing(folder))
 
     def delete(self, name: str) -> None:
         """Remove a file or a subfolder, if it is there."""
