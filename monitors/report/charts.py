@@ -13,9 +13,11 @@ from .wording import Measure
 
 ORDERED_BARS = 12  # a scale of 0 to 10 and its missing values; longer ones are merged
 DENSITY_BINS = 28
+SMOOTH_SHARE = 0.75  # of the genuine mass; a density leaves out what is on exact values
 MAP_WIDTH, MAP_HEIGHT, MAP_MARGIN = 480, 360, 18
 MAP_DOTS, MAP_MARKS = 2_500, 400  # unflagged and flagged sources; more would only overlap
-RING_COLUMNS = 2
+LABEL_OFFSET = 12
+RING_COLUMNS, RING_DISTANCE = 2, 0.1  # how many a ring shows, and what is worth showing
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,12 @@ def bars(profile: Profile, shares: Sequence[float], most: int = 6) -> Bars:
     ordered = rows[: profile.ordered] if profile.ordered > 1 else []
     rest = rows[len(ordered) :]
     if len(ordered) > ORDERED_BARS:
-        ordered = [_merged(ordered[i[0] : i[-1] + 1]) for i in _groups(len(ordered), most + 1)]
-    telling = sorted(rest, key=lambda row: (-round(abs(row[1] - row[2]), 3), -row[2]))[:most]
+        runs = np.array_split(np.arange(len(ordered)), most + 2)
+        ordered = [_merged(ordered[run[0] : run[-1] + 1]) for run in runs]
+    telling = sorted(rest, key=lambda row: (-round(abs(row[1] - row[2]), 3), -row[2]))
+    telling = telling if len(telling) == most + 1 else telling[:most]  # never "and 1 more"
     telling.sort(key=lambda row: -row[1])
     return Bars(profile.name, ordered + telling, len(rest) - len(telling))
-
-
-def _groups(cells: int, groups: int) -> list[np.ndarray]:
-    return np.array_split(np.arange(cells), groups)
 
 
 def _merged(rows: Sequence[tuple[str, float, float]]) -> tuple[str, float, float]:
@@ -54,11 +54,15 @@ def _merged(rows: Sequence[tuple[str, float, float]]) -> tuple[str, float, float
 
 
 def ring_bars(ring: Ring, profiles: Sequence[Profile]) -> list[Bars]:
-    """The judged columns in which a ring differs most."""
-    pairs = [(p, own) for p, own in zip(profiles, ring.distributions, strict=True) if any(own)]
-    gaps = np.array([p.judged * np.abs(np.subtract(own, p.genuine)).sum() for p, own in pairs])
-    telling = [i for i in np.argsort(-gaps)[:RING_COLUMNS] if gaps[i] > gaps.max() / 3]
-    return [bars(pairs[i][0], pairs[i][1], most=4) for i in telling]
+    """The columns that a ring's reason names, and others in which it differs much."""
+    found = []
+    for profile, own in zip(profiles, ring.distributions, strict=True):
+        named = f"{profile.name}: " in ring.reason
+        distance = np.abs(np.subtract(own, profile.genuine)).sum() / 2
+        if any(own) and (named or (profile.judged and distance > RING_DISTANCE)):
+            found.append(((named, distance), bars(profile, own, most=4)))
+    found.sort(key=lambda pair: pair[0], reverse=True)
+    return [chart for _, chart in found[:RING_COLUMNS]]
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,16 @@ class Curves:
 
 
 def density(profile: Profile) -> Curves | None:
-    """The reported numbers as a histogram, under the fitted genuine density."""
-    if not profile.density or not profile.naive_amounts:
+    """The reported numbers as a histogram, under the fitted genuine density.
+
+    None where bars say more: when most numbers are a few exact values, or crowd at one end.
+    """
+    if not profile.density or not profile.naive_amounts or not profile.genuine_amounts:
         return None
     x, pdf = np.array(profile.density).T
+    first, third = profile.genuine_amounts.quantiles[25:76:50]
+    if np.trapezoid(pdf, x) < SMOOTH_SHARE or third - first < (x[-1] - x[0]) / DENSITY_BINS:
+        return None
     quantiles = profile.naive_amounts.quantiles
     # Wide enough for what the bad sources sent, but not so wide that the density is a sliver.
     width = x[-1] - x[0]
@@ -141,7 +151,7 @@ def source_map(verdicts: pa.Table, rings: Sequence[Ring]) -> Map | None:
         return None
     ring_of = shown["ring"].fill_null(0).to_numpy()
     labels = [
-        (ring.number, int(np.median(x[members])), int(np.median(y[members])))
+        (ring.number, *_beside(x[members], y[members]))
         for ring in rings
         if (members := ring_of == ring.number).any()
     ]
@@ -152,6 +162,13 @@ def source_map(verdicts: pa.Table, rings: Sequence[Ring]) -> Map | None:
         labels,
         sampled=len(shown) < len(verdicts),
     )
+
+
+def _beside(x: np.ndarray, y: np.ndarray) -> tuple[int, int]:
+    """A place for a ring's label: by its most central member, without hiding a tight ring."""
+    at = np.hypot(x - np.median(x), y - np.median(y)).argmin()
+    inwards = np.copysign(LABEL_OFFSET, [MAP_WIDTH / 2 - x[at], MAP_HEIGHT / 2 - y[at]])
+    return int(x[at] + inwards[0]), int(y[at] + inwards[1])
 
 
 def _spaced(rows: np.ndarray, most: int) -> np.ndarray:

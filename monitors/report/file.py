@@ -20,9 +20,20 @@ from .query import LISTED, Query, select
 from .reading import InMemory, Reader
 
 MAX_BYTES = 1_000_000
-MAX_RESULTS = 48  # windows x segments: two days by the hour
+MAX_RESULTS = 72  # windows x segments: three days by the hour
 MAX_SOURCE_PAGES = 1_000
-ROWS_PER_PAGE = 10  # a row of the table costs far less than a page, so more sources get one
+SEGMENTS_BESIDE = 12  # of the window that the file opens on, so that its switch works
+ROWS_PER_PAGE = 5  # a row of the table costs far less than a page, so more sources get one
+
+
+@dataclass(frozen=True, order=True)
+class _Place:
+    """A result, small enough to rank all of a large store."""
+
+    flags: int
+    window: Window
+    records: int
+    segment: str
 
 
 @dataclass(frozen=True)
@@ -70,27 +81,36 @@ def results_report(results: Iterable[WindowResult], config: Config) -> str:
 
 def _report(reader: Reader, ledger: Ledger) -> str:
     """Under `MAX_BYTES`. It opens on the result with the most flags, and says what is left out."""
-    places = [
-        (summary.flagged_sources, window, summary.records, summary.segment)
-        for window in reader.windows
-        for summary in reader.summaries(window)
-    ]
+    places = sorted(
+        (
+            _Place(summary.flagged_sources, window, summary.records, summary.segment)
+            for window in reader.windows
+            for summary in reader.summaries(window)
+        ),
+        reverse=True,
+    )
     if not places:
         return pages.document(pages.message("No results yet", "No window has been judged."))
-    places.sort(reverse=True)
-    newest = next((place for place in places if place[1] == reader.window(None)), places[0])
-    best = [
-        next(summary for summary in reader.summaries(window) if summary.segment == segment)
-        for _, window, _, segment in list(dict.fromkeys([places[0], newest, *places]))[:MAX_RESULTS]
-    ]
-    whole = {"results": len(places), "flags": sum(place[0] for place in places), "ledger": ledger}
+    best = _worth_holding(reader, places)
+    whole = {"results": len(places), "flags": sum(p.flags for p in places), "ledger": ledger}
     room = 1.0
     while True:
-        kept = best[: max(round(MAX_RESULTS * room), 1)]
+        kept = best[: max(round(MAX_RESULTS * room**0.5), 1)]
         html = _render(reader, list(_share_out(reader, kept, int(MAX_SOURCE_PAGES * room))), whole)
         if (size := len(html.encode())) < MAX_BYTES or room * MAX_SOURCE_PAGES < 1:
             return html
-        room *= 0.85 * MAX_BYTES / size
+        room *= (0.9 * MAX_BYTES / size) ** (1 if len(kept) == 1 else 1.5)
+
+
+def _worth_holding(reader: Reader, places: Sequence[_Place]) -> list[Summary]:
+    """The most flagged result, the newest, the segments beside the first, and then by flags."""
+    windows = reader.window(None), places[0].window
+    newest, beside = ([place for place in places if place.window == window] for window in windows)
+    chosen = dict.fromkeys([places[0], *newest[:1], *beside[:SEGMENTS_BESIDE], *places])
+    return [
+        next(s for s in reader.summaries(place.window) if s.segment == place.segment)
+        for place in list(chosen)[:MAX_RESULTS]
+    ]
 
 
 def _render(reader: Reader, parts: Sequence[_Part], whole: dict[str, Any]) -> str:
@@ -106,13 +126,12 @@ def _render(reader: Reader, parts: Sequence[_Part], whole: dict[str, Any]) -> st
 
 
 def _share_out(reader: Reader, kept: Sequence[Summary], source_pages: int) -> Iterator[_Part]:
-    """Each result gets a few pages, and of the rest a part that grows with its flags."""
-    claims = [1 + summary.flagged_sources for summary in kept]
-    each = source_pages // (2 * len(kept))
-    for summary, claim in zip(kept, claims, strict=True):
-        count = each + (source_pages - each * len(kept)) * claim // sum(claims)
-        verdicts = reader.verdicts(summary, LISTED)
-        names = select(verdicts, Query(), count)[0]["source"].to_pylist()
+    """Up to half of the pages go to the later results, by their flags; the rest to the first."""
+    claims = [min(summary.flagged_sources + 1, summary.sources) for summary in kept[1:]]
+    others = [min(claim, claim * source_pages // (2 * sum(claims))) for claim in claims]
+    first = source_pages - sum(others)
+    for summary, count in zip(kept, [first, *others], strict=True):
+        names = select(reader.verdicts(summary, LISTED), Query(), count)[0]["source"].to_pylist()
         rows = max(ROWS_PER_PAGE * count, pages.PAGE_ROWS)
         yield _Part(summary, min(rows, summary.sources), names)
 

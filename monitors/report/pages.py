@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any, Protocol
 
 import jinja2
+import pyarrow as pa
 import pyarrow.compute as pc
 from markupsafe import Markup
 
@@ -21,7 +22,7 @@ from .query import Query, select
 from .reading import Reader
 
 PAGE_ROWS = 15
-COLUMNS_SHOWN, RINGS_SHOWN, MENU_ITEMS = 16, 6, 200
+COLUMNS_SHOWN, RINGS_SHOWN, LONERS_SHOWN, MENU_ITEMS = 16, 6, 4, 200
 OVERVIEW_COLUMNS = [name for name in VERDICTS.names if name != "histograms"]
 
 
@@ -96,6 +97,7 @@ def overview(
         rings=summary.rings[:RINGS_SHOWN],
         map=charts.source_map(verdicts, summary.rings[:RINGS_SHOWN]),
         worst=select(verdicts, Query(status="flagged"), 3)[0]["source"].to_pylist(),
+        loners=_first_loners(verdicts),
         rows=listed.to_pylist(),
         matching=matching,
     )
@@ -144,6 +146,11 @@ def _hash(text: str) -> str:
 
 def _page(template: str, title: str, **context: Any) -> Page:
     return Page(title, _templates.get_template(template).render(title=title, **context))
+
+
+def _first_loners(verdicts: pa.Table) -> list[dict[str, Any]]:
+    ringless = verdicts.filter(verdicts["ring"].is_null())
+    return select(ringless, Query(status="flagged"), LONERS_SHOWN)[0].to_pylist()
 
 
 def _most_moved(profiles: Sequence[Profile]) -> list[Profile]:

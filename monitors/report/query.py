@@ -3,6 +3,7 @@
 from typing import Any, Literal
 from urllib.parse import urlencode
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict, Field
@@ -24,7 +25,8 @@ class Query(BaseModel):
     search: str = ""
     status: Literal["flagged", "ok", "insufficient"] | None = None
     ring: int | None = Field(default=None, ge=1, lt=2**31)
-    sort: Order = "-score"
+    sort: Order | None = None
+    """By default the flagged come first, and then the highest scores."""
     offset: int = Field(default=0, ge=0, lt=2**62)
     limit: int = Field(default=1_000, ge=1, le=MAX_LIMIT)
 
@@ -47,6 +49,10 @@ def select(verdicts: pa.Table, query: Query, limit: int) -> tuple[pa.Table, int]
         names = pc.utf8_lower(verdicts["source"])
         wanted = pc.utf8_lower(query.search).as_py()
         verdicts = verdicts.filter(pc.match_substring(names, wanted))
-    direction = "descending" if query.sort.startswith("-") else "ascending"
-    order = pc.sort_indices(verdicts, [(query.sort.lstrip("-"), direction)])
+    if query.sort:
+        direction = "descending" if query.sort.startswith("-") else "ascending"
+        order = pc.sort_indices(verdicts, [(query.sort.lstrip("-"), direction)])
+    else:
+        flagged = pc.equal(verdicts["status"], "flagged").to_numpy()
+        order = np.lexsort((-verdicts["score"].to_numpy(), ~flagged))
     return verdicts.take(order[query.offset : query.offset + limit]), len(verdicts)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +16,13 @@ from ..windows import ALL_TIME, Window, iso
 from .evidence import Cell, Evidence
 
 NAME_WIDTH = 80
+VISIBLE_DISTANCE = 0.02  # under this, reported and genuine bars look the same
 NOTABLE_DRIFT = 0.15  # where the alert in deploy/ fires
 PLAIN_KINDS = ("category", "number")
+_COMPARISONS = {
+    "context": "Each record beside the others on the same item",
+    "lockstep": "Ids that a source repeats, or keeps sharing with others",
+}
 STATUS_WORDS = {"flagged": "flagged", "ok": "not flagged", "insufficient": "too little data"}
 NOT_CLEARED = "This does not prove it honest: a source that lies little, or seldom, can pass."
 UNCERTIFIED = (
@@ -45,7 +51,7 @@ def share(fraction: float) -> str:
 
 
 def honest_range(cell: Cell) -> str:
-    return f"{math.floor(100 * cell.low + 1e-9)}\N{EN DASH}{math.ceil(100 * cell.high - 1e-9)}%"
+    return f"{share(cell.low).removesuffix('%')}\N{EN DASH}{share(cell.high)}"
 
 
 def amount(number: float, like: Amounts) -> str:
@@ -101,10 +107,17 @@ class Measure:
 
     @classmethod
     def of(cls, profile: Profile) -> "Measure":
-        inflated = int(np.argmax(np.subtract(profile.naive, profile.genuine)))
-        if profile.naive_amounts and profile.genuine_amounts and inflated < profile.ordered:
-            return cls(profile.name, None)
-        return cls(profile.name, profile.cells[inflated])
+        """The mean of numbers, unless it hides a change that a cell shows."""
+        mean, cell = cls(profile.name, None), cls.inflated(profile)
+        if not (means := mean.read(profile)):
+            return cell
+        unmoved = len({mean.write(figure, profile) for figure in means}) == 1
+        return cell if unmoved and profile.distance > VISIBLE_DISTANCE else mean
+
+    @classmethod
+    def inflated(cls, profile: Profile) -> "Measure":
+        excess = np.subtract(profile.naive, profile.genuine)
+        return cls(profile.name, profile.cells[excess.argmax()])
 
     def __str__(self) -> str:
         if self.cell is None:
@@ -127,8 +140,17 @@ class Measure:
         return amount(figure, like) if self.cell is None and like else share(figure)
 
 
+def headlines(profiles: Sequence[Profile]) -> list[tuple[Measure, Profile]]:
+    """Two figures from the first profiles, in the user's own columns if there are any."""
+    plain = [profile for profile in profiles if profile.kind in PLAIN_KINDS] or profiles[:1]
+    found = {pick(p): p for pick in (Measure.of, Measure.inflated) for p in plain}
+    return list(found.items())[:2]
+
+
 def effect(profile: Profile) -> str:
     """Such as `Mean rating 4.31 as reported, 3.92 genuine`."""
+    if profile.kind in _COMPARISONS:
+        return _COMPARISONS[profile.kind]
     measure = Measure.of(profile)
     reported, genuine = (measure.write(x, profile) for x in measure.read(profile) or ())
     return f"{measure} {reported} as reported, {genuine} genuine"

@@ -46,7 +46,7 @@ function runTable(query) {
     const number = (row) => parseFloat(text(row, column).replaceAll(",", "") || sign * Infinity);
     const keys = new Map(rows.map((row) => [row, column === "source" ? text(row, column) : number(row)]));
     rows.sort((a, b) => sign * ((keys.get(a) > keys.get(b)) - (keys.get(a) < keys.get(b))));
-    $("[aria-sort]").ariaSort = null;
+    $("[aria-sort]")?.removeAttribute("aria-sort");
     heading.ariaSort = sign > 0 ? "ascending" : "descending";
     list();
   }

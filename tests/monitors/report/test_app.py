@@ -1,0 +1,165 @@
+import html
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sourcesieve.monitors.labels import label
+from sourcesieve.monitors.report.reading import NEARBY_WINDOWS
+from sourcesieve.monitors.store import Store
+from tests.monitors.report.shown import HOSTILE, HOSTILE_SEGMENT, client
+from tests.monitors.stored import given, new_store, publish, put, put_judged, window_at
+
+
+def test_the_overview_gives_the_verdict_and_the_effect_in_the_users_terms(get):
+    words = get("/").words
+    assert "11 of 101 sources are flagged, with 10.9% of records" in words
+    assert "A ring of 11 sources" in words
+    effect = re.search(r"Mean rating (\S+) as reported, (\S+) genuine", words)
+    assert float(effect[1]) == pytest.approx(3 + 2 * 0.9 * 11 / 101, abs=0.06)
+    assert float(effect[2]) == pytest.approx(3, abs=0.06)
+
+
+def test_a_segment_without_flags_says_so_and_points_to_the_others(get):
+    words = get("/", segment="calm").words
+    assert "None of 90 sources is flagged" in words
+    assert "the others have 11 flags" in words
+
+
+def test_a_window_is_chosen_by_any_time_in_it(get):
+    for time in ("2026-01-01T00:59", "2026-01-01", "2026-01-01T02:30+02:00"):
+        assert "2026-01-01 00:00 to 01:00 UTC" in get("/", window=time).body.split("<main>")[0]
+
+
+def test_every_link_on_the_overview_leads_to_a_page(get):
+    links = set(re.findall(r'href="(?!data:)([^"#]*)', get("/").body))
+    assert len(links) > 20
+    for link in links:
+        assert get("/" + html.unescape(link).removeprefix("./")).status == 200, link
+
+
+@pytest.mark.parametrize("name", HOSTILE, ids=range(len(HOSTILE)))
+def test_the_link_in_an_alert_finds_its_source(get, name):
+    page = get("/source", name=label(name), segment=label(HOSTILE_SEGMENT))
+    assert "Flagged, in ring 1" in page.words
+    assert "Seen in 3 of 4 windows and flagged in 3" in page.words
+    assert not re.search("<(script|img|[bi] id)|[\x00\x1b\u202e]", page.body)
+
+
+def test_a_source_that_was_not_flagged_has_a_page_too(get):
+    words = get("/source", name="honest-07", segment="calm").words
+    assert "Not flagged" in words
+    assert "Clear: nothing recent" in words
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "cause"),
+    [
+        ("/source?name=honest-007", 404, 'did you mean "honest-07"'),
+        ("/?segment=clam", 404, 'did you mean "calm"'),
+        ("/?window=../../store", 404, "no window"),
+        ("/../store.json", 404, "no such path"),
+        ("/store.json", 404, "no such path"),
+        ("/source?name=%ff%00", 404, "no source"),
+        ("/?offset=-1", 400, "offset"),
+        ("/?sort=histograms", 400, "sort"),
+    ],
+)
+def test_a_bad_request_gets_a_page_with_the_cause(get, address, status, cause):
+    page = get(address)
+    assert page.status == status
+    assert cause in page.words
+
+
+def test_nothing_can_be_written_loaded_or_run(get):
+    assert get("/", method="POST").status == 405
+    head = get("/", method="HEAD")
+    assert (head.status, head.body) == (200, "")
+    policy = head.headers["Content-Security-Policy"]
+    assert "default-src 'none'" in policy
+    assert not re.search("unsafe|script-src", policy)
+
+
+def test_an_empty_store_waits_for_results(tmp_path):
+    get = client(new_store(tmp_path))
+    assert "No results yet" in get("/").words
+    assert 'http-equiv="refresh"' in get("/").body
+    assert get("/api/windows").json == {"items": [], "next": None}
+    assert get("/api/sources").status == 404
+
+
+NUMBERS = np.random.default_rng(0).normal(size=(30, 40))
+ODD_COLUMNS = {
+    "one record": np.array([["a"]]),
+    "constant": np.full((30, 5), 7.0),
+    "always missing": np.full((30, 5), None),
+    "huge": NUMBERS * 1e200,
+    "tiny": NUMBERS * 1e-200,
+    "narrow": 1e9 + NUMBERS / 100,
+    "mostly zero": NUMBERS * (NUMBERS > 1.2),
+}
+
+
+@pytest.mark.parametrize("values", ODD_COLUMNS.values(), ids=ODD_COLUMNS)
+def test_odd_columns_still_give_pages(tmp_path, values):
+    kind = "number" if values.dtype == float else "category"
+    store = new_store(tmp_path, values=[{"name": "v", "kind": kind}])
+    for hour in range(2):
+        put_judged(store, hour, values)
+    get = client(store)
+    for page in (get("/"), get("/source", name="source-000")):
+        assert page.status == 200
+        assert not re.search(r"\b(nan|inf|None)\b(?! of)", page.body.split("</style>")[1])
+
+
+def test_an_uncertified_result_carries_a_warning(tmp_path):
+    store = new_store(tmp_path)
+    result = given(window_at(store, 0), ["bad"])
+    publish(store, replace(result, summary=replace(result.summary, certified=False)))
+    get = client(store)
+    assert "Read with care" in get("/").words
+    assert "Read with care" in get("/source", name="bad").words
+
+
+def test_a_change_of_majority_warns_that_flags_may_accuse_the_honest(tmp_path):
+    store, rng = new_store(tmp_path), np.random.default_rng(0)
+    for hour in range(4):
+        values = rng.choice(["a", "b", "c"], (100, 80), p=[0.7, 0.2, 0.1])
+        if hour == 3:
+            values[25:] = rng.choice(["a", "b", "c"], (75, 80), p=[0.1, 0.2, 0.7])
+        put_judged(store, hour, values)
+    get = client(store)
+    assert "may accuse the honest" in get("/").words
+    assert "may accuse the honest" in get("/source", name="source-000").words
+    assert "may accuse the honest" not in get("/", window=window_at(store, 2).name).words
+
+
+def test_a_stray_window_does_not_become_the_first_page(tmp_path):
+    store = new_store(tmp_path)
+    put(store, 0, "bad")
+    put(store, 5, ok=["stray"], records=1)
+    assert "1 of 21 sources is flagged" in client(store)("/").words
+
+
+def test_a_damaged_window_spoils_only_its_own_page(tmp_path):
+    store = new_store(tmp_path)
+    for hour in range(3):
+        put(store, hour, "bad")
+    damaged = window_at(store, 1).name
+    (tmp_path / "windows" / f"{damaged}.json").write_text("[{")
+    get = client(store)
+    assert get("/").status == get("/source", name="bad").status == 200
+    assert get("/", window=damaged).status == 500
+    assert "is damaged" in get("/", window=damaged).words
+
+
+def test_a_page_reads_no_more_as_the_store_grows(tmp_path, monkeypatch):
+    store = new_store(tmp_path)
+    for hour in range(NEARBY_WINDOWS + 30):
+        put(store, hour)
+    get, read, summaries = client(store), set(), Store.summaries
+    monkeypatch.setattr(Store, "summaries", lambda own, w: read.add(w) or summaries(own, w))
+    assert f"Over {NEARBY_WINDOWS} of {NEARBY_WINDOWS + 30} windows" in get("/").words
+    assert get("/source", name="nobody").status == 404
+    assert len(read) == NEARBY_WINDOWS

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from sourcesieve.monitors.report import charts, wording
+from tests.monitors.stored import new_store, put_judged
+
+NORMAL = np.random.default_rng(0).normal(size=(40, 300))
+
+
+def profile_of(folder, values):
+    kind = "number" if values.dtype == float else "category"
+    store = new_store(folder, values=[{"name": "v", "kind": kind}])
+    return put_judged(store, 0, values).summary.profiles[0]
+
+
+def test_without_an_attack_the_density_follows_the_reported_histogram(tmp_path):
+    curves = charts.density(profile_of(tmp_path, (20 + NORMAL).round(1)))
+    (x, reported), (at, genuine) = (
+        np.array([point.split(",") for point in line.split()], float).T
+        for line in (curves.reported, curves.genuine)
+    )
+    assert (curves.low, curves.high) == pytest.approx((20 - 2.33, 20 + 2.33), abs=0.15)
+    assert np.abs(np.interp(x, at, genuine) - reported).mean() < 8  # percent of the height
+
+
+def test_numbers_that_are_mostly_one_value_get_bars(tmp_path):
+    assert charts.density(profile_of(tmp_path, NORMAL * (NORMAL > 0.5))) is None
+
+
+def test_merged_bars_lose_no_records(tmp_path):
+    profile = profile_of(tmp_path, NORMAL)
+    rows = charts.bars(profile, profile.naive).rows
+    assert len(rows) < len(profile.cells)
+    assert np.sum([row[1:] for row in rows], axis=0) == pytest.approx([1, 1])
+
+
+def test_a_rare_category_that_was_inflated_is_drawn_and_named(tmp_path):
+    values = np.random.default_rng(0).integers(30, size=NORMAL.shape).astype(str)
+    values[:2, :200] = "planted"
+    profile = profile_of(tmp_path, values)
+    assert "planted" in [row[0] for row in charts.bars(profile, profile.naive).rows]
+    assert wording.effect(profile).startswith("Share of v “planted” 3.3% as reported")
