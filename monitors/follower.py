@@ -2,15 +2,14 @@
 
 import logging
 import time
+from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass, field, replace
 
-from pyarrow import fs
-
 from .errors import SourcesieveError
-from .folder import locate
 from .history import History, advance, window_weight
 from .ledger import Ledger, add_ledgers
+from .results import Summary
 from .store import Store, load_json, save_json
 from .windows import Window
 
@@ -49,7 +48,7 @@ class Follower:
         self.store = store
         self.unreadable: set[Window] = set()
         """Damaged windows. They are left out until they can be read."""
-        self._files = _Stamps(store, "windows")
+        self._stored: set[Window] = set()
         self._saved = _load(store)
         self._states = deque([self._saved], REWIND)
 
@@ -57,11 +56,11 @@ class Follower:
     def history(self) -> History:
         return self._states[-1].history
 
-    def catch_up(self) -> bool:
-        """Fold what is new, from the last state that still holds. True if anything was."""
+    def catch_up(self) -> None:
+        """Fold what is new, from the last state that still holds."""
         weight = window_weight(self.store.config)
         horizon = max(HORIZON, round(HORIZON_LENGTHS / weight))
-        stored, before = self._stored()[-horizon:], self._states[-1]
+        stored = self._latest(horizon)
         states = self._states.copy()  # readers see the old history until the new one is whole
         while states and not states[-1].fits(stored):
             states.pop()
@@ -79,8 +78,12 @@ class Follower:
                 continue
             folded = (*state.folded, (window, stamp))[-horizon:]
             states.append(state := Checkpoint(history=history, folded=folded))
-        self._states = states
-        return state is not before
+        self._states, self._stored = states, {window for window, _ in stored}
+
+    def newest_summaries(self) -> list[Summary]:
+        """Those of the history's newest window, unless it has expired."""
+        newest = self.history.newest
+        return self.store.summaries(newest) if newest and newest in self._stored else []
 
     def save(self) -> None:
         """Write the checkpoint, through which history outlives the windows that expire."""
@@ -88,13 +91,17 @@ class Follower:
             self._saved = self._states[-1]
             save_json(self.store.folder, CHECKPOINT, self._saved, Checkpoint)
 
-    def _stored(self) -> list[tuple[Window, Stamp]]:
-        stamps = {Window.named(name): stamp for name, stamp in self._files.read().items()}
-        self.unreadable = {w for w in self.unreadable if w in stamps and not self._is_readable(w)}
-        stored = [entry for entry in stamps.items() if entry[0] not in self.unreadable]
-        stored.sort(key=lambda entry: entry[0].start)
-        limit = time.time() + MAX_AHEAD
-        return [entry for entry in stored if entry[0].start <= limit] or stored
+    def _latest(self, most: int) -> list[tuple[Window, Stamp]]:
+        """The last readable windows that do not lie in the future, unless all do."""
+        stamps = _stamps(self.store, "windows")
+        self.unreadable = {
+            w for w in self.unreadable if w.name in stamps and not self._is_readable(w)
+        }
+        for window in self.unreadable:
+            del stamps[window.name]
+        starts = sorted((int(name.partition("_")[0]), name) for name in stamps)
+        present = bisect_left(starts, (time.time() + MAX_AHEAD,)) or len(starts)
+        return [(Window.named(name), stamps[name]) for _, name in starts[:present][-most:]]
 
     def _is_readable(self, window: Window) -> bool:
         try:
@@ -110,13 +117,12 @@ class LedgerTotal:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._files = _Stamps(store, "ledgers")
         self._parts: dict[tuple[str, Stamp], Ledger] = {}
 
     def read(self) -> Ledger:
         self._parts = {
             key: self._parts.get(key) or replace(self._store.ledger(key[0]), examples={})
-            for key in self._files.read().items()
+            for key in _stamps(self._store, "ledgers").items()
         }
         return add_ledgers(self._parts.values())
 
@@ -128,23 +134,11 @@ def read_history(store: Store) -> History:
     return follower.history
 
 
-class _Stamps:
-    """Lists the JSON files in one subfolder of a store."""
-
-    def __init__(self, store: Store, subfolder: str) -> None:
-        self._location = f"{store.folder.location}/{subfolder}"
-        self._files, self._path = locate(self._location)
-
-    def read(self) -> dict[str, Stamp]:
-        try:
-            found = self._files.get_file_info(fs.FileSelector(self._path, allow_not_found=True))
-        except OSError as error:
-            raise SourcesieveError(f"cannot list {self._location}: {error}") from None
-        return {
-            name.removesuffix(".json"): (info.mtime_ns, info.size)
-            for info in found
-            if (name := info.base_name).endswith(".json") and not name.startswith(".")
-        }
+def _stamps(store: Store, subfolder: str) -> dict[str, Stamp]:
+    files = store.folder.listing(subfolder)
+    if not files:
+        Store.open(store.folder.location)  # raises if the store is gone, and not merely empty
+    return {file.base_name.removesuffix(".json"): (file.mtime_ns, file.size) for file in files}
 
 
 def _load(store: Store) -> Checkpoint:

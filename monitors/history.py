@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from pydantic import PlainSerializer, PlainValidator
 
 from .config import Config
-from .drift import ABRUPT, absorb, drift, majority_changed
+from .drift import ABRUPT, Baseline, absorb, drift, majority_changed
 from .labels import is_altered, label
 from .lasting_rings import LastingRing, recognise, update_rings
 from .results import VERDICTS, Summary
-from .shapes import Shapes, genuine_shapes
+from .shapes import genuine_shapes
 from .standing import MOST_EVIDENCE, NOBODY, Standing, update_standings
 from .store import Store
 from .windows import Window
@@ -60,10 +60,7 @@ class SegmentHistory:
     )
     """`STANDINGS` of the sources with recent evidence against them. Everybody else is clear."""
     rings: tuple[LastingRing, ...] = ()
-    baseline: Shapes = field(default_factory=dict)
-    """The genuine distribution of the recent past."""
-    baseline_end: int | None = None
-    baseline_sources: int = 0
+    baseline: Baseline | None = None
     doubt: float = 0.0
     """For how many more windows the majority is in doubt."""
     absent: float = 0.0
@@ -150,11 +147,12 @@ def _with(
 ) -> tuple[SegmentHistory, Signals]:
     """A segment after a window in which it was judged."""
     window, genuine = summary.window, genuine_shapes(summary)
-    moved = drift(past.baseline, genuine, summary)
+    baseline = past.baseline or absorb(None, genuine, summary)
+    moved = drift(baseline, genuine, summary)
     doubt = max(past.doubt - weight, 0)
     if max(moved.values(), default=0) >= ABRUPT and summary.flagged_sources:
         accused = _newly_accused(past, store, summary)
-        if majority_changed(past.baseline, genuine, summary, accused, past.baseline_sources):
+        if majority_changed(baseline, genuine, summary, accused):
             doubt = DOUBT_WINDOWS
 
     verdicts = store.verdicts(window, summary.segment, _COLUMNS)
@@ -165,21 +163,15 @@ def _with(
     )
     names = tuple(ring.name for ring in seen)
     signals = Signals(moved, doubt > 0, names)
-    past = replace(past, doubt=float(doubt), absent=0.0)
     if doubt:  # the flags may be the wrong way round, so nobody rises or falls by them
-        return past, signals
+        return replace(past, doubt=float(doubt), absent=0.0), signals
 
     lasting = pa.array([None, *names], pa.string()).take(verdicts["ring"])
     verdicts = verdicts.set_column(_COLUMNS.index("ring"), "ring", lasting)
     sources = update_standings(past.sources, verdicts, window.end, weight)
     sources = sources.filter(_not_in(sources, store.config.trusted))
-    past = replace(past, sources=sources, rings=update_rings(past.rings, seen, weight))
-    if past.baseline_end is None or window.start >= past.baseline_end:  # no record twice
-        baseline = absorb(past.baseline, genuine)
-        past = replace(
-            past, baseline=baseline, baseline_end=window.end, baseline_sources=summary.sources
-        )
-    return past, signals
+    rings = update_rings(past.rings, seen, weight)
+    return SegmentHistory(sources, rings, absorb(past.baseline, genuine, summary)), signals
 
 
 def _without(past: SegmentHistory, window: Window, weight: float) -> SegmentHistory:

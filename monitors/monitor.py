@@ -75,7 +75,7 @@ class Monitor(Collector):
     def _read_windows(self) -> None:
         self._follower.catch_up()
         if (history := self.history) is not self._described:
-            summaries = self.store.summaries(history.newest) if history.newest else []
+            summaries = self._follower.newest_summaries()
             self._results = result_metrics(self._follower.store.config, history, summaries)
             self._described = history
 

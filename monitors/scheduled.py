@@ -50,7 +50,7 @@ def snapshot(store: Store) -> Snapshot:
     if history.newest and len(history.recent) == 1:
         # A scan that starts afresh each time would otherwise never name a source.
         history = advance(History(), store, history.newest, DECISIVE)
-    summaries = store.summaries(history.newest) if history.newest else []
+    summaries = follower.newest_summaries()
     records = ledger_metrics(LedgerTotal(store).read())
     ended = single("scan_timestamp_seconds", "When the last scan succeeded.", time.time())
     return Snapshot([*result_metrics(store.config, history, summaries), *records, ended])

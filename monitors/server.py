@@ -35,7 +35,7 @@ def _routes(monitor: Monitor, local_only: bool) -> WSGIApplication:
     registry = CollectorRegistry()
     registry.register(monitor)
     ProcessCollector(registry=registry)
-    metrics, pages = make_wsgi_app(registry), application(monitor.store)
+    metrics, pages = make_wsgi_app(registry), application(monitor.store, lambda: monitor.history)
 
     def route(environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         if local_only and not _is_local_name(environ.get("HTTP_HOST", "localhost")):

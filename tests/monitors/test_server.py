@@ -1,0 +1,102 @@
+import socket
+import subprocess
+import sys
+import time
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+
+from sourcesieve.monitors import monitor as monitoring
+from sourcesieve.monitors.errors import ConfigError, SourcesieveError
+from sourcesieve.monitors.monitor import Monitor
+from sourcesieve.monitors.server import serving
+from tests.monitors.stored import new_store, put, samples
+
+ANY_PORT = "127.0.0.1:0"
+
+
+def get(url, path, **headers):
+    connection = HTTPConnection(urlsplit(url).netloc, timeout=60)
+    try:
+        connection.request("GET", path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+    finally:
+        connection.close()
+
+
+@pytest.fixture
+def monitor(tmp_path):
+    store = new_store(tmp_path)
+    for number in range(2):
+        put(store, number, "cheat")
+    return Monitor(store)
+
+
+def test_metrics_are_refused_until_the_store_is_read(monitor):
+    paths = ("/healthz", "/readyz", "/metrics")
+    with serving(monitor, ANY_PORT) as url:
+        assert [get(url, path)[0] for path in paths] == [200, 503, 503]
+        monitor.refresh()
+        monitor.beat(lag_seconds=2.5, lag_records=40)
+        assert [get(url, path)[0] for path in paths] == [200, 200, 200]
+        found = samples(get(url, "/metrics")[1])
+    assert (found["lag_seconds"], found["lag_records"]) == ([({}, 2.5)], [({}, 40)])
+
+
+def test_health_fails_when_the_heartbeat_stops(monitor, monkeypatch):
+    monitor.beat()
+    with serving(monitor, ANY_PORT) as url:
+        assert get(url, "/healthz")[0] == 200
+        monkeypatch.setattr(monitoring, "MAX_SILENCE", -60)
+        assert get(url, "/healthz")[0] == 503
+
+
+def test_other_paths_are_the_pages(monitor):
+    monitor.refresh()
+    with serving(monitor, ANY_PORT) as url:
+        status, page = get(url, "/source?name=cheat&segment=")
+        assert (status, "cheat" in page) == (200, True)
+        assert get(url, "/nothing")[0] == 404
+
+
+def test_on_loopback_a_foreign_host_name_is_refused(monitor):
+    monitor.refresh()
+    hosts = {"localhost:80": 200, "[::1]:9750": 200, "127.0.0.1": 200, "rebound.example": 421}
+    hosts |= {"localhost.rebound.example": 421, "127.0.0.1.rebound.example:80": 421, "[": 421}
+    with serving(monitor, ANY_PORT) as url:
+        for path in ("/metrics", "/"):
+            assert {host: get(url, path, Host=host)[0] for host in hosts} == hosts
+
+
+def test_a_silent_client_holds_up_neither_others_nor_the_shutdown(monitor):
+    with socket.socket() as silent, serving(monitor, ANY_PORT) as url:
+        silent.connect(("127.0.0.1", urlsplit(url).port))
+        assert get(url, "/healthz")[0] == 200
+
+
+def test_a_bare_port_means_loopback_and_a_bad_address_is_explained(monitor):
+    with serving(monitor, "0") as url:
+        assert urlsplit(url).hostname == "127.0.0.1"
+        with pytest.raises(SourcesieveError, match="already in use; choose another --listen"):
+            serving(monitor, urlsplit(url).netloc).__enter__()
+    with pytest.raises(ConfigError, match="is not HOST:PORT"):
+        serving(monitor, "localhost").__enter__()
+
+
+def test_serve_follows_the_store_and_stops_on_sigterm(tmp_path):
+    store = new_store(tmp_path)
+    command = [sys.executable, "-c", "from sourcesieve.cli.main import main; main()", "serve"]
+    command += [tmp_path, "--listen", ANY_PORT]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url, deadline = process.stderr.readline().split()[1], time.monotonic() + 120
+            for number in range(2):
+                put(store, number, "cheat")
+            while 'source="cheat"' not in get(url, "/metrics")[1]:
+                assert time.monotonic() < deadline
+                time.sleep(0.1)
+        finally:
+            process.terminate()
+    assert process.returncode == 0
