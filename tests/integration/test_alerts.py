@@ -1,0 +1,144 @@
+import json
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from sourcesieve.monitors.errors import SourcesieveError
+from sourcesieve.monitors.scheduled import Pushgateway, snapshot
+from sourcesieve.pipeline.simulate import HONEST, Simulation
+from sourcesieve.pipeline.writing import json_lines, write_file
+from tests.integration.alerting import DEPLOY, alerting, fetch, server
+from tests.integration.servers import running, wait_until
+from tests.monitors.stored import new_store, put, samples
+
+SOURCESIEVE = Path(sys.executable).with_name("sourcesieve")
+JOB = ["--source", "sensor", "--value", "temperature", "--value", "humidity"]
+JOB += ["--time", "time", "--window", "1m"]
+SOURCES, RECORDS_A_MINUTE = 500, 25_000
+PASSWORD_HASH = "$2b$04$Gbl7RTEpvgXvc5MYIp5bFus.117Rkesj5pT6dESOfLQxM6e3BKsEe"  # of "p@ss word"
+
+
+def run(*command, stdin=None):
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def planted(simulation):
+    return {row["source"] for row in simulation.truth().to_pylist() if row["role"] != HONEST}
+
+
+def accused(stack, simulation):
+    """The firing alerts that name a planted source."""
+    names = planted(simulation)
+    return [a for a in stack.alerts("SourceFlagged", "firing") if a["labels"]["source"] in names]
+
+
+def dashboard_queries():
+    """Each panel's and each variable's query, as Grafana sends it with "All" chosen."""
+    dashboard = json.loads((DEPLOY / "grafana/dashboards/sourcesieve.json").read_text())
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    for variable in dashboard["templating"]["list"]:
+        if variable["type"] == "query":
+            queries.append(re.fullmatch(r"label_values\((.*), \w+\)", variable["query"])[1])
+    return [re.sub(r"\$\w+", ".*", query.replace("$__rate_interval", "2m")) for query in queries]
+
+
+def test_the_deployed_files_are_valid_and_the_rules_pass_their_unit_tests():
+    run("promtool", "check", "config", "--lint-fatal", DEPLOY / "prometheus/prometheus.yml")
+    run("promtool", "test", "rules", DEPLOY / "prometheus/alerts_test.yml")
+    routes = DEPLOY / "alertmanager/alertmanager.yml"
+    run("amtool", "check-config", routes)
+    for severity, receiver in {"critical": "pager", "warning": "tickets"}.items():
+        test = ["amtool", "config", "routes", "test", f"--config.file={routes}"]
+        assert run(*test, f"severity={severity}").split()[0] == receiver
+
+
+def test_an_attack_in_kafka_is_named_at_the_webhook_and_resolves_when_it_ends(kafka, tmp_path):
+    simulation, topic = Simulation("sensors", SOURCES), kafka.topic(partitions=2)
+    start = (int(time.time()) // 60 - 20) * 60
+
+    def send(minutes, attack):
+        for minute in minutes:
+            records = simulation.records(RECORDS_A_MINUTE, start + 60 * minute, 60, attack)
+            lines, times = (
+                json_lines(records).to_pylist(),
+                records["time"].cast("int64").to_pylist(),
+            )
+            messages = (
+                {"value": line, "timestamp": stamp, "partition": number % 2}
+                for number, (line, stamp) in enumerate(zip(lines, times, strict=True))
+            )
+            kafka.send(topic, messages)
+
+    # Only later records close a window here, so what is judged does not depend on timing.
+    command = [SOURCESIEVE, "watch", f"kafka://{kafka.address}/{topic}", *JOB, "--idle", "1h"]
+    command += ["--lateness", "5s", "--out", tmp_path / "results", "--listen", "127.0.0.1:0"]
+    log = tmp_path / "watch.log"
+    kafka.send(topic, [{"value": b"not JSON", "timestamp": start * 1_000}])
+    send(range(5), attack=True)
+    with running(command, log):
+        address = wait_until(lambda: re.search(r"http://(\S+) ", log.read_text()), "watch")[1]
+        with alerting(tmp_path, "sourcesieve", address) as stack:
+            alert = wait_until(lambda: accused(stack, simulation), "a planted source's alert")[0]
+            assert alert["labels"]["source"] in fetch(alert["annotations"]["page"])
+            rings = wait_until(lambda: stack.alerts("RingFound", "firing"), "the ring's alert")
+            assert (alert["receiver"], rings[0]["receiver"]) == ("tickets", "pager")
+
+            run("promtool", "check", "metrics", stdin=fetch(f"http://{address}/metrics"))
+            for query in dashboard_queries():
+                wait_until(lambda query=query: stack.query(query), f"data for {query}", 60)
+
+            send(range(5, 19), attack=False)
+            wait_until(lambda: not accused(stack, simulation), "the sources' alerts to resolve")
+            wait_until(lambda: stack.alerts("RingFound", "resolved"), "the ring's alert to resolve")
+            series = f'source="{alert["labels"]["source"]}"'
+            wait_until(lambda: series not in fetch(f"http://{address}/metrics"), "it to vanish")
+
+
+def test_a_pushed_scan_alerts_and_only_a_newer_one_replaces_it(tmp_path):
+    simulation = Simulation("sensors", SOURCES)
+
+    def scan(minute, attack):
+        path = str(tmp_path / f"{minute}.parquet")
+        write_file([simulation.records(RECORDS_A_MINUTE, 60 * minute, 60, attack)], path)
+        flags = ["--pushgateway", f"http://{gateway}", "--metrics-file", tmp_path / "scan.prom"]
+        return run(SOURCESIEVE, "scan", path, *JOB, *flags)
+
+    def named():
+        found = samples(fetch(f"http://{gateway}/metrics")).get("source_evidence", [])
+        return {labels["source"] for labels, _ in found} & planted(simulation)
+
+    with (
+        server(tmp_path, "prometheus-pushgateway", "--persistence.file=") as gateway,
+        alerting(tmp_path, "pushgateway", gateway) as stack,
+    ):
+        scan(20, attack=True)
+        run("promtool", "check", "metrics", stdin=(tmp_path / "scan.prom").read_text())
+        alerts = wait_until(lambda: accused(stack, simulation), "a planted source's alert")
+        assert {alert["labels"]["job"] for alert in alerts} == {"sourcesieve"}
+        before = named()
+        assert before
+        assert "Not pushed" in scan(10, attack=False)
+        assert named() == before
+        scan(30, attack=False)
+        assert not named()
+
+
+def test_a_password_reaches_the_pushgateway_and_stays_out_of_errors(tmp_path):
+    store = new_store(tmp_path / "results")
+    put(store, 0, 'a "quoted" name\n')
+    metrics, users = snapshot(store), tmp_path / "web.yml"
+    users.write_text(json.dumps({"basic_auth_users": {"scan": PASSWORD_HASH}}))
+    flags = ["--persistence.file=", f"--web.config.file={users}"]
+    with server(tmp_path, "prometheus-pushgateway", *flags) as gateway:
+        for _ in range(2):
+            assert Pushgateway(f"http://scan:p%40ss%20word@{gateway}/", "/data/a b").push(metrics)
+        with pytest.raises(SourcesieveError, match=f"^cannot push metrics to http://{gateway}: Un"):
+            Pushgateway(f"http://scan:wrong@{gateway}", "job").push(metrics)
+    with pytest.raises(SourcesieveError, match="Connection refused"):
+        Pushgateway(gateway, "job").push(metrics)
