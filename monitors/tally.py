@@ -84,14 +84,16 @@ def tally(counts: Counts, name: str, source: Ints, sources: int) -> Tally:
         counts, source = counts.take(rows), source[rows]
     number, distinct = ranked(counts["number"])
     label, labels = ranked(counts["label"])
-    numbers = distinct.to_numpy() + 0.0
+    clipped = np.clip(distinct.to_numpy(), -_LARGEST, _LARGEST) + 0.0
+    numbers, merged = np.unique(clipped, return_inverse=True)
+    number = np.append(merged, len(numbers))[number]
     value = np.where(number < len(numbers), number, len(numbers) + label)
 
     dropped = np.zeros(len(numbers) + 1, np.int8)
     levels = np.append(counts["dropped"].dictionary.to_numpy(), 0).astype(np.int8)
     if levels.any():
         np.maximum.at(dropped, number, levels[codes(counts["dropped"])])
-    low, high = np.clip(cell_edges(numbers, dropped[:-1]), -_LARGEST, _LARGEST)
+    low, high = cell_edges(numbers, dropped[:-1])
 
     values = len(numbers) + len(labels) + 1
     kept, count = sum_by_key(source * values + value, sources * values, counts["count"].to_numpy())
