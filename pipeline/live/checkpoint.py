@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 NAME = "checkpoint.zip"
 
 _COUNTED_BY = ("source", "time", "window", "every", "segment", "context")
+_CLOCK_KEYS = ("time", "records", "purged", "held", "waiting")
 _LEDGER = TypeAdapter(Ledger)
 
 
@@ -45,7 +46,7 @@ def save(folder: Folder, checkpoint: Checkpoint) -> None:
         "input": checkpoint.input,
         "config": checkpoint.config.model_dump(exclude_defaults=True),
         "position": checkpoint.position,
-        "clocks": {at: [c.time, c.records, c.purged, c.held] for at, c in clocks.items()},
+        "clocks": {at: {key: vars(c)[key] for key in _CLOCK_KEYS} for at, c in clocks.items()},
         "stored_until": checkpoint.stored_until,
         "ledger": _LEDGER.dump_python(checkpoint.ledger),
     }
@@ -128,11 +129,11 @@ def _counted_by(config: Config, source: str) -> dict[str, Any]:
 
 def _assembled(state: dict[str, Any], tables: dict[str, pa.Table]) -> Checkpoint:
     clocks = {}
-    for at, (time, records, purged, held) in state["clocks"].items():
+    for at, scalars in state["clocks"].items():
         sources, *numbers = tables[f"votes-{at}"].columns
         votes, heard = (column.to_numpy().copy() for column in numbers)
         names = sources.combine_chunks()
-        clocks[int(at)] = Clock(time, records, purged, names, votes, heard, held)
+        clocks[int(at)] = Clock(sources=names, votes=votes, heard=heard, **scalars)
     return Checkpoint(
         input=state["input"],
         config=Config.model_validate(state["config"]),

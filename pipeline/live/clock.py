@@ -18,6 +18,7 @@ from ..times import SECOND
 UNSET = -(2**40)
 """Seconds since 1970, before any time that a record may have."""
 NO_CEILING = 2**40
+FIRST_RECORDS = 16  # the earliest of these says where a stretch of a file begins
 
 _STRIDE = 1 << 14  # records searched at a time for the next closing
 # The first source to speak is a majority of one. So a young clock waits, and then wants a lead.
@@ -40,13 +41,17 @@ class Clock:
     """For each source, which record was its last."""
     held: bool = False
     """Whether only a pause can start the clock, because the first records were in no order."""
+    waiting: bool = False
+    """Whether most sources are past a closing that a ceiling put off."""
 
     def advance(
         self, sources: pa.DictionaryArray, stamps: np.ndarray, ceiling: int, config: Config
     ) -> np.ndarray:
-        """Take records' votes, in seconds, and return the time that each record found."""
+        """Take records' votes, and return the time that each record found. All are in seconds."""
         voters = self._enrol(sources.dictionary)[sources.indices.to_numpy()]
         found = np.empty(len(stamps), np.int64)
+        if self.waiting and len(stamps):  # the file that it waited for is being read
+            ceiling = min(ceiling, int(stamps[:FIRST_RECORDS].min()))
         at = 0
         while at < len(stamps):
             closing = next_closing(self.time, config)
@@ -62,6 +67,9 @@ class Clock:
                 self.move_to(min(_majority(self.votes[self.votes != UNSET]), ceiling), config)
             at = stretch.stop
         self._strike_off()
+        closing = next_closing(self.time, config)
+        if len(stamps):
+            self.waiting = ceiling < closing <= _majority(self.votes)
         return found
 
     def give_up_waiting(self, since: int, now: int, config: Config) -> None:

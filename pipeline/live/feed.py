@@ -12,7 +12,7 @@ from ...monitors.coded import codes, compact, encode
 from ...monitors.config import Config
 from ..fields import as_names
 from ..readers.batch import Batch
-from ..records import MAX_FIELD_BYTES
+from ..records import MAX_FIELD_BYTES, NOT_UTF8, interpret
 from ..times import EARLIEST, SECOND, parse_times
 from .clock import NO_CEILING, UNSET, Clock, is_shuffled
 from .reader import Delivery, Reader
@@ -56,9 +56,7 @@ class Feed:
             for delivery in self.reader.read():
                 read, parsed = read + delivery.batch.read, parsed + len(delivery.batch.positions)
                 self._sampled.append(delivery)
-        rows = slice(_SAMPLE_USED)
-        batches = (delivery.batch for delivery in self._sampled)
-        return [replace(b, fields=b.fields[rows], positions=b.positions[rows]) for b in batches]
+        return [_as_sample(delivery, self.config) for delivery in self._sampled]
 
     def poll(self) -> list[Batch]:
         deliveries, self._sampled = self._sampled or self.reader.read(), []
@@ -137,3 +135,12 @@ class Feed:
         reach = _MAX_WINDOWS_AHEAD * (self.config.window or 0)
         limit = NO_CEILING if slowest == UNSET else slowest + reach
         self.reader.hold_back([partition for partition, at in times.items() if at > limit])
+
+
+def _as_sample(delivery: Delivery, config: Config) -> Batch:
+    batch = delivery.batch
+    rows = np.arange(min(len(batch.positions), _SAMPLE_USED))
+    if delivery.stamps is not None:  # in a file it tells of a wrong encoding; here, of one sender
+        rows = np.setdiff1d(rows, interpret(batch, config).refused.get(NOT_UTF8, rows[:0]))
+    fields, positions = batch.fields.take(rows), batch.positions[rows]
+    return replace(batch, fields=fields, positions=positions, arrivals=None)

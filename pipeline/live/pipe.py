@@ -14,7 +14,7 @@ from ..readers.files import HEAD_BYTES, find_start, format_of
 from .lines import Lines
 from .reader import WAIT_SECONDS, Delivery
 
-_NAME = "standard input"
+_NAME, _DESCRIPTOR = "standard input", 0
 
 
 class PipeReader:
@@ -23,8 +23,8 @@ class PipeReader:
     partitions = (0,)
     backlog = None
 
-    def __init__(self, descriptor: int, config: Config) -> None:
-        self._descriptor, self._config = descriptor, config
+    def __init__(self, config: Config) -> None:
+        self._config = config
         self.position: dict[str, Any] = {}
         self.ended = False
         self._head = b""
@@ -54,7 +54,7 @@ class PipeReader:
         """There is only one."""
 
     def close(self) -> None:
-        """The descriptor is the caller's."""
+        """Standard input stays open."""
 
     def _receive(self) -> bytes:
         received = bytearray()
@@ -62,10 +62,10 @@ class PipeReader:
         while len(received) < BLOCK_BYTES and (left := deadline - time.monotonic()) > 0:
             if self.ended or not self._has_more(left):
                 break
-            piece = os.read(self._descriptor, HEAD_BYTES)
+            piece = os.read(_DESCRIPTOR, HEAD_BYTES)
             self.ended = not piece
             received += piece
         return bytes(received)
 
     def _has_more(self, timeout: float) -> bool:
-        return bool(select.select([self._descriptor], [], [], timeout)[0])
+        return bool(select.select([_DESCRIPTOR], [], [], timeout)[0])

@@ -1,7 +1,6 @@
 """Starting or resuming a `watch` on one machine, and running it until it is stopped."""
 
 import logging
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -112,5 +111,5 @@ def _reader(location: str, config: Config, position: dict[str, Any], out: str) -
     if location.startswith("kafka://"):
         return KafkaReader(location, config, position)
     if location == "-":
-        return PipeReader(sys.stdin.fileno(), config)
+        return PipeReader(config)
     return FileReader(location, config, position, skip=out)

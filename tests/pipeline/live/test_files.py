@@ -1,0 +1,119 @@
+import gzip
+import json
+import os
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from sourcesieve.monitors.errors import ConfigError
+from sourcesieve.pipeline.live import files
+from sourcesieve.pipeline.live.files import FileReader
+from tests.pipeline.live.streams import START, as_lines, click, job
+
+
+@pytest.fixture(params=["running", "restarted"])
+def news(request, tmp_path, monkeypatch):
+    """Gives the numbers of the records that are new in `tmp_path`."""
+    monkeypatch.setattr(files, "WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(files, "_REST_FACTOR", 0)
+    readers = [FileReader(str(tmp_path), job(), None, "results")]
+
+    def read():
+        if request.param == "restarted":
+            position = json.loads(json.dumps(readers[-1].position))
+            readers.append(FileReader(str(tmp_path), job(), position, "results"))
+        batches = [delivery.batch for _ in range(8) for delivery in readers[-1].read()]
+        return [int(name) for batch in batches for name in batch.fields["publisher"].to_pylist()]
+
+    return read
+
+
+def lines(*numbers):
+    return as_lines(click(str(number), START + number) for number in numbers)
+
+
+def append(path, data):
+    with path.open("ab") as file:
+        file.write(data)
+
+
+def test_a_growing_file_gives_each_whole_record_once(tmp_path, news):
+    text, found = lines(1, 2, 3), []
+    for at in range(0, len(text), 25):
+        append(tmp_path / "a.log", text[at : at + 25])
+        found += news()
+    assert found == [1, 2, 3]
+
+
+def test_a_growing_csv_file_keeps_its_header(tmp_path, news):
+    found = []
+    for piece in (b"time,publ", b"isher,country\n", b"1,1,U", b"S\n2,2,", b"DE\n"):
+        append(tmp_path / "a.csv", piece)
+        found += news()
+    assert found == [1, 2]
+
+
+@pytest.mark.parametrize("count", [3, 200])
+def test_rotation_by_renaming_and_compressing_loses_and_repeats_nothing(tmp_path, news, count):
+    log, old = tmp_path / "a.log", tmp_path / "a.log.1"
+    log.write_bytes(lines(*range(count)))
+    assert news() == list(range(count))
+    append(log, lines(500))
+    log.rename(old)
+    log.write_bytes(lines(600))
+    assert news() == [500, 600]
+    packed = gzip.compress(old.read_bytes() + lines(501))
+    old.unlink()
+    assert news() == []
+    (tmp_path / "a.log.2.gz").write_bytes(packed)
+    assert news() == [501]
+
+
+def test_rotation_by_copying_and_truncating_loses_and_repeats_nothing(tmp_path, news):
+    log = tmp_path / "a.log"
+    log.write_bytes(lines(1, 2))
+    assert news() == [1, 2]
+    append(log, lines(3))
+    shutil.copy(log, tmp_path / "a.log.1")
+    log.write_bytes(lines(4, 5, 6, 7))
+    assert news() == [3, 4, 5, 6, 7]
+
+
+def test_files_are_read_in_the_order_of_their_times(tmp_path, news):
+    for name, number in {"a": 30, "b": 10, "c": 20}.items():
+        (tmp_path / name).write_bytes(lines(number))
+    assert news() == [10, 20, 30]
+
+
+def test_a_last_record_without_a_line_end_is_taken_once_the_file_is_still(tmp_path, news):
+    (tmp_path / "a").write_bytes(lines(1, 2).rstrip())
+    assert news() == [1]
+    os.utime(tmp_path / "a", (START, START))
+    assert news() == [2]
+
+
+def test_a_half_written_parquet_file_is_read_when_whole(tmp_path, news):
+    pq.write_table(pa.Table.from_pylist([click("1", START)]), tmp_path / "a")
+    whole = (tmp_path / "a").read_bytes()
+    (tmp_path / "a").write_bytes(whole[:50])
+    assert news() == []
+    (tmp_path / "a").write_bytes(whole)
+    assert news() == [1]
+    assert news() == []
+
+
+def test_a_file_that_cannot_be_read_does_not_stop_the_others(tmp_path, news, caplog):
+    (tmp_path / "a").write_bytes(lines(1))
+    assert news() == [1]
+    (tmp_path / "b.csv").write_text("other,columns\n1,2\n")
+    (tmp_path / "c").write_bytes(lines(2))
+    assert news() == [2]
+    assert 'b.csv has no column "publisher"' in caplog.text
+
+
+def test_a_mistyped_column_is_refused_at_the_start(tmp_path, news):
+    (tmp_path / "a.csv").write_text("time,publsher,country\n1,2,US\n")
+    with pytest.raises(ConfigError, match='did you mean "publsher"'):
+        news()
