@@ -49,8 +49,7 @@ class Follower:
         self.unreadable: set[Window] = set()
         """Damaged windows. They are left out until they can be read."""
         self._stored: set[Window] = set()
-        self._saved = _load(store)
-        self._states = deque([self._saved], REWIND)
+        self._states = deque([_load(store)], REWIND)
 
     @property
     def history(self) -> History:
@@ -87,9 +86,7 @@ class Follower:
 
     def save(self) -> None:
         """Write the checkpoint, through which history outlives the windows that expire."""
-        if self._saved is not self._states[-1]:
-            self._saved = self._states[-1]
-            save_json(self.store.folder, CHECKPOINT, self._saved, Checkpoint)
+        save_json(self.store.folder, CHECKPOINT, self._states[-1], Checkpoint)
 
     def _latest(self, most: int) -> list[tuple[Window, Stamp]]:
         """The last readable windows that do not lie in the future, unless all do."""

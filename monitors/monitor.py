@@ -51,7 +51,6 @@ class Monitor(Collector):
     def refresh(self) -> None:
         """Take in what was stored since the last call. A failure is logged; the old state stays."""
         self._attempt("windows", self._read_windows)
-        self._attempt("checkpoint", self._follower.save)  # fails on a read-only mount
         self.refresh_ledger()
 
     def refresh_ledger(self) -> None:
@@ -78,6 +77,8 @@ class Monitor(Collector):
             summaries = self._follower.newest_summaries()
             self._results = result_metrics(self._follower.store.config, history, summaries)
             self._described = history
+            if history.newest:
+                self._attempt("checkpoint", self._follower.save)  # fails on a read-only mount
 
     def _read_ledger(self) -> None:
         self._records = ledger_metrics(self._ledger.read())

@@ -132,12 +132,16 @@ def test_a_scrape_reads_no_file_and_a_lost_store_keeps_the_last_state(tmp_path):
     assert found["store_readable"] == [({}, 0)]
 
 
-def test_a_store_that_cannot_be_written_is_served_all_the_same(tmp_path):
+def test_a_store_that_cannot_be_written_is_served_with_one_complaint(tmp_path, caplog):
     store = new_store(tmp_path)
+    monitor = Monitor(store)
+    (tmp_path / "history.json").mkdir()  # stops root too, as permissions would not
     for number in range(2):
         put(store, number, "x")
-    (tmp_path / "history.json").mkdir()  # stops root too, as permissions would not
-    found = scrape(store)
+        monitor.refresh()
+        monitor.refresh()
+    assert caplog.text.count("cannot write") == 1
+    found = samples(generate_latest(monitor).decode())
     assert (found["store_readable"][0][1], found["flagged_sources"][0][1]) == (1, 1)
 
 
