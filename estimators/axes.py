@@ -16,7 +16,9 @@ _TILTS = np.sinh(np.linspace(-4, 4, 161))
 
 
 def dispersion_likelihood(batches: Batches, centres: Floats, shares: Floats) -> Floats:
-    """[sources, CONCENTRATIONS]: a Dirichlet-multinomial about one of centres[centres, cells].
+    """[mixtures, sources, CONCENTRATIONS]: a Dirichlet-multinomial about one of some centres.
+
+    Each row of shares[mixtures, centres] gives the chances of centres[centres, cells].
 
     Few distinct pairs of cell and count occur, so each pair's term is worked out once, and a
     sparse product adds up each source's terms.
@@ -38,7 +40,7 @@ def dispersion_likelihood(batches: Batches, centres: Floats, shares: Floats) -> 
     sizes, which = np.unique(counts.sum(axis=1), return_inverse=True)
     totals = special.gammaln(CONCENTRATIONS + sizes[:, None]) - special.gammaln(CONCENTRATIONS)
     logs -= totals[which, None]
-    return shares @ _relative(logs.reshape(len(counts), -1)).reshape(logs.shape)
+    return (shares @ _relative(logs.reshape(len(counts), -1)).reshape(logs.shape)).swapaxes(0, 1)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,12 @@ def smoothed(counts: Floats) -> Floats:
     return (counts + 0.5 / len(counts)) / (counts.sum() + 0.5)
 
 
+def divergence(batches: Batches, distribution: Floats) -> Floats:
+    """Each source's Kullback-Leibler divergence, less what sampling alone gives."""
+    seen = (batches.shares * np.log(batches.shares / distribution + 1e-300)).sum(axis=1)
+    return seen - _expected_deviance(batches.sizes, distribution) * batches.noise / 2
+
+
 class Cover:
     """Fits centres to the weighted sources of one column."""
 

@@ -15,7 +15,7 @@ from scipy import special
 
 from .batches import Floats
 
-STRAY_SHARES = np.array([0.001, 0.01, 0.04, 0.12, 0.3])
+STRAY_SHARES = (0.001, 0.01, 0.05, 0.2)
 # No hill has exactly the shape of a real population, so a large one counts as only this many
 # sources. Otherwise a slight misfit would be taken as proof of strays.
 MOST_EVIDENCE = 600
@@ -42,8 +42,9 @@ class Family:
 
     steps: int
     shapes: tuple[Shape, ...]
-    clearance: float  # steps above the centre before which nothing is a stray
-    reach: float  # steps over which strays thin out by a factor of e
+    # For each kind of stray, the steps beyond the hill's edge at which they begin, and the
+    # steps over which they thin out by a factor of e.
+    strays: tuple[tuple[float, float], ...]
 
     @cached_property
     def places(self) -> Floats:
@@ -51,32 +52,31 @@ class Family:
 
     @cached_property
     def masses(self) -> Floats:
-        """[honest or stray, places, shapes, steps]."""
+        """[honest and each kind of stray, places, shapes, steps]."""
         width, knee = np.array([(s.width, s.knee) for s in self.shapes]).T[:, :, None]
         offset = np.arange(self.steps) - self.places[:, None, None]
         z = offset / width
         bend = np.clip(z, -LOWER_KNEE, knee)
         honest = _normalised(np.exp(np.maximum(bend**2 / 2 - bend * z, -150)))
         honest += SHARE_BELOW * _normalised((offset <= 0).astype(float))
-        onset = special.expit(3 * (offset - self.clearance - 2 * width) / np.maximum(width, 1))
-        stray = onset * np.exp(-offset / self.reach) + 1e-60
-        return _normalised(np.stack([honest, stray]))
+        strays = [
+            special.expit(3 * (offset - 2 * width - start) / np.maximum(width, 1))
+            * np.exp(-offset / reach)
+            for start, reach in self.strays
+        ]
+        return _normalised(np.stack([honest, *strays]) + 1e-70)
 
 
 @dataclass(frozen=True)
 class Hill:
     """A fitted hill. Sources fall in bands, and the hill may stand elsewhere in each."""
 
-    honest: Floats  # [bands, steps]
-    stray: Floats  # [bands, steps]
-    stray_share: float
+    masses: Floats  # [honest or stray, bands, steps]
     path: int  # the likeliest of the paths that were offered
 
     def evidence(self, likelihood: Floats, bands: NDArray[np.intp]) -> Floats:
         """Each source's log likelihood ratio of stray to honest."""
-        stray, honest = (
-            np.einsum("ig,ig->i", likelihood, masses[bands]) for masses in (self.stray, self.honest)
-        )
+        honest, stray = np.einsum("kig,kig->ki", likelihood, self.masses[:, bands])
         return np.log(stray / honest)
 
 
@@ -88,28 +88,41 @@ def fit_hill(
     paths: NDArray[np.intp],
     path_prior: Floats,
 ) -> Hill:
-    """Average over all hills, given likelihood[sources, steps].
+    """Average over all hills, given likelihood[honest or stray, sources, steps].
 
     Each row of paths[paths, bands] is one way for the hill to move from band to band, as
     indices into `family.places`.
     """
     masses = family.masses
-    honest, stray = likelihood @ masses.reshape(2, -1, family.steps).transpose(0, 2, 1)
+    flat = _single(masses.reshape(len(masses), -1, family.steps).transpose(0, 2, 1))
+    likelihood = _single(likelihood)
+    honest, strays = likelihood[0] @ flat[0], likelihood[1] @ flat[1:]
     used = np.unique(bands)
     in_band = (bands == used[:, None]) * weights * min(1, MOST_EVIDENCE / max(weights.sum(), 1))
-    stray -= honest
-    fits = np.stack([in_band @ np.log(honest + share * stray) for share in STRAY_SHARES], axis=-1)
-    fits = fits.reshape(len(used), len(family.places), len(family.shapes), -1)
-    log_posterior = fits[np.arange(len(used)), paths[:, used]].sum(axis=1)
-    posterior = np.exp(np.maximum(log_posterior - log_posterior.max(), -100))
+    fits = [
+        np.float32(in_band) @ np.log((1 - share) * honest + share * strays)
+        for share in STRAY_SHARES
+    ]
+    by_place = np.reshape(fits, (-1, len(used), len(family.places), len(family.shapes)))
+    log_posterior = by_place.transpose(1, 2, 3, 0)[np.arange(len(used)), paths[:, used]].sum(axis=1)
+    posterior = np.exp(np.maximum(log_posterior - log_posterior.max(), -50))
+    posterior = posterior.reshape(len(paths), len(family.shapes), -1, len(strays)).sum(axis=2)
     posterior *= np.outer(path_prior, [shape.prior for shape in family.shapes])[:, :, None]
     posterior /= posterior.sum()
 
-    by_path = posterior.sum(axis=2)
-    likely = np.flatnonzero(by_path.max(axis=1) > 1e-4 * by_path.max())
-    mean = np.einsum("ps,kpbsg->kbg", by_path[likely], masses[:, paths[likely]], optimize=False)
-    share = float(posterior.sum(axis=(0, 1)) @ STRAY_SHARES)
-    return Hill(mean[0], mean[1], share, int(by_path.sum(axis=1).argmax()))
+    by_path = posterior.sum(axis=(1, 2))
+    likely = np.flatnonzero(by_path > 1e-4 * by_path.max())
+    chances, chosen = posterior[likely], masses[:, paths[likely]]
+    hill = np.einsum("psk,pbsg->bg", chances, chosen[0])
+    # Whatever kind the sample favours, a stray of any kind must stay possible.
+    chances = chances + chances.mean(axis=2, keepdims=True) / 4
+    stray = np.einsum("psk,kpbsg->bg", chances, chosen[1:])
+    return Hill(_normalised(np.stack([hill, stray])), int(by_path.argmax()))
+
+
+def _single(chances: Floats) -> NDArray[np.float32]:
+    """Single precision halves the time of a fit; products of two such numbers cannot underflow."""
+    return np.maximum(chances, 1e-16).astype(np.float32)
 
 
 def _normalised(masses: Floats) -> Floats:

@@ -15,29 +15,29 @@ from .hill import PLACES_PER_STEP, Family, Hill, Shape, fit_hill
 DISPERSION = Family(
     len(CONCENTRATIONS),
     (
-        *(Shape(0.3, knee, prior) for knee, prior in ((0.4, 0.01), (1, 0.1), (3, 3))),
-        *(Shape(0.5, knee, prior) for knee, prior in ((0.4, 0.01), (1, 0.1), (3, 1))),
-        *(Shape(0.9, knee, prior) for knee, prior in ((0.7, 0.1), (1.3, 0.3), (3, 0.5))),
-        *(Shape(1.4, knee, 0.3) for knee in (1, 2)),
-        Shape(2.2, 2, 0.3),
+        *(Shape(0.3, knee, prior) for knee, prior in ((0.35, 0.005), (1, 0.05), (3, 3))),
+        *(Shape(0.5, knee, prior) for knee, prior in ((0.55, 0.005), (1, 0.05), (3, 1))),
+        *(Shape(0.9, knee, prior) for knee, prior in ((1, 0.03), (1.5, 0.1), (3, 0.5))),
+        *(Shape(1.4, knee, 0.2) for knee in (1.5, 3)),
+        Shape(2.2, 2.5, 0.2),
     ),
-    clearance=1.0,
-    reach=6.0,
+    strays=((1, 8), (2.5, 1.5)),
 )
 HARM = Family(
     40,
     tuple(
         Shape(width, knee, prior)
         for width in (0.5, 0.8, 1.2, 1.8, 2.6, 3.7, 5.2, 7.5, 11)
-        for knee, prior in ((0.7, 0.05), (1.4, 0.25), (3, 1))
+        for knee, prior in ((0.7, 0.005), (1.4, 0.05), (3, 1))
     ),
-    clearance=1.0,
-    reach=20.0,
+    strays=((1, 30), (2, 4)),
 )
+# Strays may use any cell, so this much of their centre is spread over all cells evenly.
+FOREIGN = 0.05
 # However a source lies, it may be an honest one of a kind too rare to have a centre.
 LEAST_ALONG = 0.02
 # Sources beyond this many add nothing to a hill but time.
-HILL_SOURCES = 1500
+HILL_SOURCES = 1000
 # Sources are banded by volume, one band for each doubling.
 BAND_RECORDS = 2.0 ** np.arange(17)
 # Small sources may scatter more than large ones, by scale / records ** power. With power 1,
@@ -69,8 +69,13 @@ class Scatter:
 
     def evidence(self, batches: Batches) -> Floats:
         """The log likelihood ratio that each source lies further out than honest ones do."""
-        likelihood = dispersion_likelihood(batches, self.centres, self.shares)
+        likelihood = _scatter_likelihood(batches, self.centres, self.shares)
         return self.hill.evidence(likelihood, _bands(batches.sizes))
+
+    @property
+    def concentration(self) -> float:
+        """Of the typical large source: it tells as much as this many independent records."""
+        return CONCENTRATIONS[0] / 2 ** DISPERSION.places[_PATHS[self.hill.path, -1]]
 
     def independent(self, records: Floats) -> Floats:
         """How many independent records these are worth, given how they clump."""
@@ -116,12 +121,12 @@ class Harm:
     def evidence(self, batches: Batches) -> Floats:
         """The log likelihood ratio that each source leans further than honest ones do."""
         likelihood = _harm_likelihood(self.line, self.scatter, batches)
-        return self.hill.evidence(likelihood, np.zeros(len(likelihood), np.intp))
+        return self.hill.evidence(likelihood, np.zeros(len(batches.sizes), np.intp))
 
 
 def fit_scatter(batches: Batches, weights: Floats, centres: Floats, shares: Floats) -> Scatter:
     batches, weights = _first(batches, weights)
-    likelihood = dispersion_likelihood(batches, centres, shares)
+    likelihood = _scatter_likelihood(batches, centres, shares)
     hill = fit_hill(DISPERSION, likelihood, weights, _bands(batches.sizes), _PATHS, _PATH_PRIOR)
     return Scatter(centres, shares, hill)
 
@@ -137,7 +142,15 @@ def fit_harm(batches: Batches, weights: Floats, scatter: Scatter, suspect: Float
 
 
 def _harm_likelihood(line: Line, scatter: Scatter, batches: Batches) -> Floats:
-    return line.likelihood(line.means([batches]), scatter.independent(batches.sizes)[:, None])
+    records = scatter.independent(batches.sizes)[:, None]
+    return np.stack([line.likelihood(line.means([batches]), records)] * 2)
+
+
+def _scatter_likelihood(batches: Batches, centres: Floats, shares: Floats) -> Floats:
+    """About the honest centres, and about the centre of strays."""
+    stray = (1 - FOREIGN) * shares @ centres + FOREIGN / centres.shape[1]
+    mixtures = np.array([[*shares, 0], [*0 * shares, 1]])
+    return dispersion_likelihood(batches, np.vstack([centres, stray]), mixtures)
 
 
 def _first(batches: Batches, weights: Floats) -> tuple[Batches, Floats]:

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from .alike import NO_EVIDENCE, Likeness, fit_likeness
-from .batches import BLOCK_CELLS, Batches, Floats, Indices, Mask
-from .centres import Cover, smoothed
+from .batches import BLOCK_CELLS, Batches, Floats, Indices, Mask, weighted_median
+from .centres import Cover, divergence, smoothed
 from .filter import run_filter
-from .honest import Continuum, Harm, Scatter, fit_harm
+from .honest import Continuum, Harm, Scatter, fit_harm, fit_scatter
 from .population import Population, independent_records, learn_population
 from .rings import Group
 from .window import Window
 
 # A sampled source is left out of the fit as a copy once its evidence is this strong.
 COPY_EVIDENCE = 3.0
+# A group this many times as far out as the typical honest source is as likely bad as not.
+STANDS_OUT = 1.15
 # The weight of a source that is left out; above zero, so that no sum of weights is zero.
 LEFT_OUT = 1e-6
 # Numbers that scoring holds for each source, besides its counts.
@@ -28,6 +30,7 @@ class Evidence:
 
     stray: Floats  # [sources, columns] log likelihood ratios
     copy: Floats  # [sources, columns] log likelihood ratios
+    oddness: Floats  # [sources], how much more it diverges than the median source, at most
     original: Indices  # [sources], equal for copies of the same thing
     group_odds: Floats  # [sources, groups], if the group is real
 
@@ -39,7 +42,8 @@ class Model:
     population: Population
     strays: tuple[Scatter | Continuum | Harm, ...]
     likenesses: tuple[Likeness | None, ...]
-    accused: Mask  # [groups], those that differ enough, and in a way that is suspect
+    divergences: tuple[tuple[Floats, float], ...]  # the pooled distribution, and the median
+    blame: Floats  # [groups], the chance that each is bad, if it is real
     min_effect: float
 
     def evidence(self, window: Window) -> Evidence:
@@ -48,34 +52,45 @@ class Model:
         blocks = [self._block(window.take(rows)) for rows in np.array_split(window.rows, count)]
         return Evidence(*map(np.concatenate, zip(*blocks, strict=True)))
 
-    def _block(self, block: Window) -> tuple[Floats, Floats, Indices, Floats]:
+    def _block(self, block: Window) -> tuple[Floats, Floats, Floats, Indices, Floats]:
+        oddness = np.full(len(block.rows), -np.inf)
         stray = np.zeros((len(block.rows), len(block.columns)))
         for c, batches in enumerate(block.columns):
             found = self.strays[c].evidence(batches) * (batches.sizes > 0)
             matters = _matters(batches, self.population.covers[c].mean, self.min_effect)
             stray[:, c] = np.where(matters, found, found.clip(max=0))
+            if block.suspects[c] is None:
+                pooled, median = self.divergences[c]
+                shrink = batches.sizes / (batches.sizes + 10)
+                oddness = np.maximum(oddness, shrink * (divergence(batches, pooled) - median))
         records = independent_records(self.population.rough, block.columns)
         odds = [group.odds(block.columns, records) for group in self.population.groups]
-        return stray, *_copies(self.likenesses, block), np.reshape(odds, (-1, len(block.rows))).T
+        copy, original = _copies(self.likenesses, block)
+        return stray, copy, oddness, original, np.reshape(odds, (-1, len(block.rows))).T
 
 
 def fit_model(sample: Window, min_effect: float, max_bad_fraction: float) -> Model:
-    starts = [_robust_start(sample, c, max_bad_fraction) for c in range(len(sample.columns))]
+    rough = [_rough_scatter(sample, c, max_bad_fraction) for c in range(len(sample.columns))]
     likenesses = tuple(
-        fit_likeness(batches, sample.rows, start, max_bad_fraction) if suspect is None else None
-        for batches, start, suspect in zip(sample.columns, starts, sample.suspects, strict=True)
+        fit_likeness(batches, sample.rows, scatter, max_bad_fraction) if suspect is None else None
+        for batches, scatter, suspect in zip(sample.columns, rough, sample.suspects, strict=True)
     )
     copies = _copies(likenesses, sample)[0].max(axis=1) > COPY_EVIDENCE
     weights = np.where(copies & ~sample.trusted, LEFT_OUT, 1)
-    population = learn_population(sample, starts, weights, max_bad_fraction)
+    population = learn_population(sample, rough, weights, max_bad_fraction)
     strays = tuple(
-        honest if suspect is None else fit_harm(batches, population.weights, rough, suspect)
-        for batches, suspect, rough, honest in zip(
-            sample.columns, sample.suspects, population.rough, population.honest, strict=True
+        honest if suspect is None else fit_harm(batches, population.weights, scatter, suspect)
+        for batches, suspect, scatter, honest in zip(
+            sample.columns, sample.suspects, rough, population.honest, strict=True
         )
     )
-    accused = [_is_accused(group, sample, population, min_effect) for group in population.groups]
-    return Model(population, strays, likenesses, np.array(accused, bool), min_effect)
+    blame = [_blame(group, sample, population, min_effect) for group in population.groups]
+    pooled = [smoothed(batches.votes @ batches.shares) for batches in sample.columns]
+    divergences = tuple(
+        (p, weighted_median(divergence(b, p), b.votes))
+        for b, p in zip(sample.columns, pooled, strict=True)
+    )
+    return Model(population, strays, likenesses, divergences, np.array(blame), min_effect)
 
 
 def mean_of(batches: Batches, members: Floats | Mask, fallback: Floats) -> Floats:
@@ -84,14 +99,15 @@ def mean_of(batches: Batches, members: Floats | Mask, fallback: Floats) -> Float
     return total / total.sum()
 
 
-def _robust_start(sample: Window, column: int, max_bad_fraction: float) -> Floats:
-    """The filter's estimate, allowing for the scatter that the median source shows."""
+def _rough_scatter(sample: Window, column: int, max_bad_fraction: float) -> Scatter:
+    """About the filter's estimate, which allows for the scatter that the median source shows."""
     batches, usable = sample.columns[column], np.where(sample.known_bad, LEFT_OUT, 1)
     p = smoothed(batches.votes @ batches.shares)
     dispersion = Cover(batches, usable, p).refit(p[None], np.ones(1)).dispersion
     spread = dispersion * (np.diag(p) - np.outer(p, p))
     estimate = run_filter(batches, sample.searches[column], max_bad_fraction, spread, usable)
-    return smoothed((estimate.weights * batches.votes) @ batches.shares)
+    centre = smoothed((estimate.weights * batches.votes) @ batches.shares)
+    return fit_scatter(batches, usable, centre[None], np.ones(1))
 
 
 def _copies(likenesses: Sequence[Likeness | None], window: Window) -> tuple[Floats, Indices]:
@@ -104,19 +120,34 @@ def _copies(likenesses: Sequence[Likeness | None], window: Window) -> tuple[Floa
     return evidence, originals[np.arange(len(best)), best] * len(likenesses) + best
 
 
-def _is_accused(group: Group, sample: Window, population: Population, min_effect: float) -> bool:
+def _blame(group: Group, sample: Window, population: Population, min_effect: float) -> float:
+    """A group is bad if, in some column, it differs enough and not in the harmless direction.
+
+    Where honest sources differ in set ways, it must also lie further out than they typically do,
+    or it is just one more of those ways.
+    """
     odds = group.odds(sample.columns, independent_records(population.rough, sample.columns))
-    for batches, cover, harm in zip(
-        sample.columns, population.covers, sample.suspects, strict=True
-    ):
+    blame = 0.0
+    for c, (batches, cover) in enumerate(zip(sample.columns, population.covers, strict=True)):
         shift = mean_of(batches, odds / (1 + odds), cover.mean) - cover.mean
-        if np.abs(shift).sum() / 2 >= min_effect and (harm is None or shift @ harm > 0):
-            return True
-    return False
+        effect, harm = np.abs(shift).sum() / 2, sample.suspects[c]
+        if effect < min_effect or (harm is not None and shift @ harm <= 0):
+            continue
+        if group.clear > 0.5:
+            return 1.0
+        seen, sampling = _distances(batches, cover.mean)
+        typical = weighted_median(seen**2 - sampling**2, population.weights * batches.votes)
+        blame = max(blame, 1 / (1 + (STANDS_OUT**2 * max(typical, 0) / (effect**2 + 1e-12)) ** 6))
+    return blame
 
 
 def _matters(batches: Batches, centre: Floats, min_effect: float) -> Mask:
     """Whether each source is `min_effect` away, allowing for the distance that sampling adds."""
+    seen, sampling = _distances(batches, centre)
+    return seen >= np.hypot(min_effect, sampling.clip(max=min_effect))
+
+
+def _distances(batches: Batches, centre: Floats) -> tuple[Floats, Floats]:
+    """Each source's total-variation distance from the centre, and what sampling alone gives."""
     sampling = np.sqrt(centre * (1 - centre)).sum() * np.sqrt(batches.noise / (2 * np.pi))
-    distance = np.abs(batches.shares - centre).sum(axis=1) / 2
-    return distance >= np.hypot(min_effect, sampling.clip(max=min_effect))
+    return np.abs(batches.shares - centre).sum(axis=1) / 2, sampling

@@ -1,7 +1,7 @@
 """Learn a window's population from a sample: its rings first, then the honest remainder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from .honest import Continuum, Scatter, fit_scatter
 from .rings import Group, examine_group
 from .window import Window
 
-# Fewer sources than this around a centre are judged one by one, and do not vouch for each other.
-FEWEST_PEERS = 8
+# The sources around a centre vouch for each other if they are a tenth of all, within these bounds.
+FEWEST_PEERS = (2.5, 8)
 # This many trusted sources in a group make it honest; one could be a mistake in the list.
 WITNESSES = 3
 # Log odds that each known-bad member adds to a group's being a ring.
 KNOWN_BAD_ODDS = 2.0
+# One ring may take several centres: those that are this much nearer each other than the mean.
+CLOSE = 0.6
 # Each pass can find as many rings as a column has centres.
 MOST_PASSES = 6
 
@@ -39,14 +41,9 @@ def independent_records(scatters: Sequence[Scatter], columns: Sequence[Batches])
 
 
 def learn_population(
-    sample: Window, starts: Sequence[Floats], weights: Floats, max_bad_fraction: float
+    sample: Window, rough: Sequence[Scatter], weights: Floats, max_bad_fraction: float
 ) -> Population:
-    """`starts` are the filter's estimates, and `weights` leave out sources known to be copies."""
-    usable = weights * ~sample.known_bad
-    rough = [
-        fit_scatter(batches, usable, start[None], np.ones(1))
-        for batches, start in zip(sample.columns, starts, strict=True)
-    ]
+    """`weights` leave out the sources that are known to be copies."""
     search = _RingSearch(sample, rough, weights)
     search.run(max_bad_fraction)
     weights = np.where(sample.trusted, 1, search.weights * ~sample.known_bad)
@@ -54,11 +51,11 @@ def learn_population(
     covers = []
     for column, batches in enumerate(sample.columns):
         cover, centres = search.cover(column, weights), search.covers[column]
-        single = cover.refit(starts[column][None], np.ones(1))
+        single = cover.refit(rough[column].centres, np.ones(1))
         overall = rough[column]
-        if (weights < usable).any() or len(centres.shares) > 1:
+        if (weights < ~sample.known_bad).any() or len(centres.shares) > 1:
             overall = fit_scatter(batches, weights, single.distributions, single.shares)
-        keep = weights @ centres.members >= FEWEST_PEERS
+        keep = weights @ centres.members >= np.clip(weights.sum() / 10, *FEWEST_PEERS)
         keep |= sample.trusted @ centres.members > WITNESSES - 0.5
         if keep.sum() > 1 and search.has_majority:
             centres = cover.refit(centres.distributions[keep], centres.shares[keep])
@@ -95,7 +92,8 @@ class _RingSearch:
             doubtful = self._take_rings()
             if self.heads @ (everyone - self.weights) > max_bad_fraction:
                 # So many separate groups that none is the honest one: they are how sources differ.
-                self.weights, self.groups, self.covers = everyone, [], whole
+                self.groups = [replace(group, clear=0) for group in self.groups]
+                self.weights, self.covers = everyone, whole
                 self.has_majority = False
                 return
             if len(self.groups) == known:
@@ -148,10 +146,13 @@ class _RingSearch:
 
 
 def _candidates(covers: Sequence[Centres]) -> list[Floats]:
-    """The members of each centre, the furthest from its column's mean first."""
+    """The members of each centre and of those close to it, the furthest from the mean first."""
     found: list[tuple[float, Floats]] = []
     for centres in covers:
-        if len(centres.shares) > 1:
-            distances = np.abs(centres.distributions - centres.mean).sum(axis=1)
-            found += zip(distances, centres.members.T, strict=True)
+        roots = np.sqrt(centres.distributions)
+        out = np.linalg.norm(roots - np.sqrt(centres.mean), axis=1)
+        close = np.linalg.norm(roots - roots[:, None], axis=2) <= CLOSE * np.minimum.outer(out, out)
+        for group in np.unique(close, axis=0):
+            if not group.all():
+                found.append((out[group].mean(), centres.members @ group))
     return [members for _, members in sorted(found, key=lambda pair: -pair[0])]

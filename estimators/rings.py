@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .axes import Line, line_between
-from .batches import Batches, Floats
+from .batches import Batches, Floats, weighted_median
 from .centres import Centres, smoothed
 from .valley import Bump, find_bump
 
@@ -18,8 +18,16 @@ STEPS = 32
 # honest sources already differ along the line, chance gaps among them are common. Where they do
 # not, only a coincidence would put a group there.
 MARGIN_IN_CONTINUUM, MARGIN_IN_THE_CLEAR = 7.0, 0.0
+# A group is remote when it lies this many standard deviations out, by the widest spread of the rest.
+REMOTE = (4, 7)
+# The most precise sources, from which the shape of the rest is judged.
+PRECISE_SOURCES = 150
 # Tails that fade are commoner than shelves, so a smooth hill must be beaten by this much more.
 SMOOTH_MARGIN = 1.5
+# The line was aimed at the group, which alone can seem to beat a plain bell by this much.
+BELL_MARGIN = 11.0
+# Seen from the side, a curved continuum piles up at its ends, but seldom by more than this.
+PILE = 4.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,7 @@ class Group:
     bump: Bump
     overlap: float  # how many times the columns repeat each other's evidence
     parts: Floats  # [columns], each one's share in the length of the line
+    clear: float  # 1 if nothing in how the rest differ could lead to the group
     log_odds: float  # that the bump is real
 
     @property
@@ -80,19 +89,38 @@ def examine_group(
     ]
     margin = MARGIN_IN_CONTINUUM + clear * (MARGIN_IN_THE_CLEAR - MARGIN_IN_CONTINUUM)
     log_odds = min(bump.gain, bump.smooth_gain - SMOOTH_MARGIN) - margin
-    return Group(line, bump, overlap, parts, float(log_odds))
+    log_odds = min(log_odds, bump.bell_gain - BELL_MARGIN, 4 * np.log(bump.rise / PILE) + 8 * clear)
+    return Group(line, bump, overlap, parts, float(clear), float(log_odds))
 
 
 def _clearness(batches: Batches, cover: Centres, inside: Floats, outside: Floats) -> float:
-    """1 if the rest vary no more towards the group than in any of many other directions."""
+    """1 if nothing in how the rest differ could lead to the group, and 0 if something could.
+
+    So it is where they differ alike in many directions, or by far less than the group does.
+    """
     records = batches.sizes / (1 + (batches.sizes - 1).clip(0) * cover.dispersion)
+    rows = np.argsort(-outside * records)[:PRECISE_SOURCES]
+    weights = (outside * records)[rows] / (outside[rows] @ records[rows] + 1e-12)
     centre = smoothed((outside * records) @ batches.shares)
-    direction = smoothed((inside * records) @ batches.shares) / centre - 1
-    weights = outside * records**2
-    along = weights @ (batches.shares @ direction) ** 2 / (centre @ direction**2 + 1e-12)
-    cells = np.sqrt(centre).sum() ** 2
-    around = weights @ (batches.shares - centre) ** 2 @ (1 / centre) / max(len(centre) - 1, 1)
-    return float(np.clip(3 - along / (around + 1e-12), 0, 1) * np.clip((cells - 1) / 10, 0, 1))
+    target = smoothed((inside * records) @ batches.shares)
+    scale = np.sqrt(centre + 0.25 / len(centre))
+    offsets, towards = (batches.shares[rows] - centre) / scale, (target - centre) / scale
+    radii = np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-12
+    bearings = offsets / radii
+    offsets = bearings * np.minimum(radii, 3 * weighted_median(radii[:, 0], weights))  # strays
+    squared_radius = weights @ (offsets**2).sum(axis=1) + 1e-12
+    widest = np.linalg.norm(offsets * np.sqrt(weights)[:, None], 2) ** 2 + 1e-12
+    widest = max(widest - weights @ batches.noise[rows], widest / 2)
+    remote = np.interp(np.sqrt(towards @ towards / widest), REMOTE, (0, 1))
+
+    directions = max(
+        float((centre / scale**2).sum() ** 2 / ((centre / scale**2) ** 2).sum()) - 1, 1
+    )
+    along = weights @ (offsets @ towards) ** 2 / (towards @ towards + 1e-12) / squared_radius
+    pairs = np.outer(weights, weights) - np.diag(weights**2)
+    shared = (pairs * (bearings @ bearings.T) ** 2).sum() / (pairs.sum() + 1e-12)
+    even = min(3 - directions * along, 4 - 2.5 * directions * shared, directions / 10)
+    return float(np.clip(max(remote, even), 0, 1))
 
 
 def _aim(

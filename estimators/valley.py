@@ -19,6 +19,8 @@ class Bump:
     ring: Floats  # [steps]
     gain: float  # log likelihood over a single hill of any shape
     smooth_gain: float  # over a single hill whose tails fade, as a mixture of bells' do
+    bell_gain: float  # over a single bell
+    rise: float  # the second hill's height over the valley's
 
     @property
     def prior_odds(self) -> float:
@@ -60,7 +62,13 @@ def find_bump(likelihood: Floats, weights: Floats, middle: int, outside: Mask) -
     ring = np.where(outside, 0, _beyond_valley(densities[0], mode, peak))
     # One more honest source, anywhere: an empty valley is not proof that none could be there.
     honest = densities[0] - ring + 1 / (steps * weights.sum())
-    return Bump(honest, ring, fits[0] - fits[1:].max(), fits[0] - fits[1])
+    mean = densities[0] @ grid
+    bells = _bells(np.full(12, mean), np.geomspace(0.4, steps, 12), steps) * ~outside
+    bells *= (1 - densities[0] @ outside) / bells.sum(axis=1, keepdims=True)
+    bell_fit = (np.log((bells + densities[0] * outside) @ likelihood.T) @ weights).max()
+    gains = fits[0] - np.array([fits[1:].max(), fits[1], bell_fit])
+    top = np.convolve(densities[0] * ~outside, np.ones(3) / 3, "same")[middle:].max()
+    return Bump(honest, ring, *gains, top / densities[0, mode : peak + 1].min())
 
 
 def _hill_under(density: Floats, mode: int) -> Floats:
@@ -88,7 +96,7 @@ def _boxes(mode: int, steps: int) -> Floats:
     return ((grid >= np.minimum(ends, mode)) & (grid <= np.maximum(ends, mode))).astype(float)
 
 
-def _bells(centres: Indices, widths: Floats, steps: int) -> Floats:
+def _bells(centres: Floats | Indices, widths: Floats, steps: int) -> Floats:
     z = (np.arange(steps) - centres[:, None]) / widths[:, None]
     return np.exp(-np.minimum(z**2 / 2, 60))
 

@@ -10,9 +10,12 @@ from .model import Model
 from .scores import Kind
 from .window import Window
 
-# Before the window has shown any, one source in it is expected to be bad on its own account: a
-# stray, or a copy. By Markov's inequality, at most a share `fdr` of honest windows then has a flag.
-EXPECTED = np.array([0.8, 0.2])
+# Strays and copies that a window is expected to hold before it has shown any. With one in all,
+# Markov's inequality would bound the share of honest windows with a flag by `fdr`; that bound is
+# about ten times too cautious for likelihood ratios spread as widely as these.
+EXPECTED = np.array([2.5, 0.5])
+# Added to the number of sources, so that a small window expects no large share to be bad.
+PRIOR_SOURCES = 20
 # Log likelihood ratios are kept within this range, to stay finite.
 EVIDENCE_RANGE = -60.0, 600.0
 # The sources, at most, from which the correlation of two columns is taken.
@@ -42,11 +45,11 @@ def no_verdicts(window: Window) -> Verdicts:
 
 
 def verdicts(model: Model, window: Window, fdr: float) -> Verdicts:
-    found, groups, accused = model.evidence(window), model.population.groups, model.accused
-    certainty = np.array([group.certainty for group in groups])
-    group_odds = certainty * found.group_odds / (1 + (1 - certainty) * found.group_odds)
-    ring_odds, in_ring = group_odds[:, accused], group_odds[:, accused].sum(axis=1)
-    ring_priors = (certainty * [group.bump.prior_odds for group in groups])[accused]
+    found, groups = model.evidence(window), model.population.groups
+    real = np.array([group.certainty for group in groups])
+    ring_odds = _doubted(found.group_odds, real * model.blame)
+    ring_priors = real * model.blame * [group.bump.prior_odds for group in groups]
+    in_ring = ring_odds.sum(axis=1)
 
     copied = special.logsumexp(found.copy, axis=1) - np.log(len(window.columns))
     ratios = np.exp(np.column_stack([joint_evidence(found.stray), copied]).clip(*EVIDENCE_RANGE))
@@ -60,7 +63,7 @@ def verdicts(model: Model, window: Window, fdr: float) -> Verdicts:
     label = np.column_stack([np.full(len(odds), 0.5), ring_odds]).argmax(axis=1)
     ring, labels = _numbered(np.where(is_copy, len(groups) + 1 + found.original, label) * flagged)
 
-    parts = np.reshape([group.parts for group in groups], (-1, len(window.columns)))[accused]
+    parts = np.reshape([group.parts for group in groups], (-1, len(window.columns)))
     shared = (np.log1p(ring_odds / (ring_priors + 1e-12)) * (ring_odds > 0.1)) @ parts
     evidence = np.max([found.stray, found.copy, np.where(shared > 0, shared, -np.inf)], axis=0)
     leans = np.array([harm is not None for harm in window.suspects])[evidence.argmax(axis=1)]
@@ -69,9 +72,11 @@ def verdicts(model: Model, window: Window, fdr: float) -> Verdicts:
         [Kind.KNOWN_BAD, Kind.TOO_REGULAR, Kind.RING, Kind.SUSPECT_DIRECTION],
         Kind.FAR_OUT,
     )
-    honest = ~window.known_bad / (1 + odds + group_odds[:, ~accused].sum(axis=1))
+    honest = ~window.known_bad / (1 + odds)
     return Verdicts(
-        score=np.log(odds / (priors.sum() + ring_priors.sum())),
+        score=np.logaddexp(
+            np.log(odds / (priors.sum() + ring_priors.sum())), 2 * np.arcsinh(2 * found.oddness) - 2
+        ),
         flagged=flagged,
         insufficient=few & ~flagged,
         ring=ring,
@@ -111,6 +116,11 @@ def flags(odds: Floats, eligible: Mask, fdr: float) -> Mask:
     return eligible & (honest < chances[~within].min(initial=0.5))
 
 
+def _doubted(odds: Floats, chance: Floats) -> Floats:
+    """Odds that hold only with this chance."""
+    return chance * odds / (1 + (1 - chance) * odds)
+
+
 def _priors(ratios: Floats, in_ring: Floats) -> Floats:
     """How common each kind of ratios[sources, kinds] is, by the sources that it likely explains.
 
@@ -122,7 +132,9 @@ def _priors(ratios: Floats, in_ring: Floats) -> Floats:
     for _ in range(20):
         odds = theirs * priors
         chances = odds / (otherwise + odds.sum(axis=1, keepdims=True))
-        priors = (EXPECTED + (chances * (chances > 0.5)).sum(axis=0)) / len(ratios)
+        priors = (EXPECTED + (chances * (chances > 0.5)).sum(axis=0)) / (
+            len(ratios) + PRIOR_SOURCES
+        )
     return priors
 
 
