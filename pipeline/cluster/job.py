@@ -1,5 +1,6 @@
 """The unbounded job: messages in, one stored verdict for each window out."""
 
+import logging
 import signal
 import sys
 import time
@@ -24,6 +25,8 @@ from .kafka import ReadKafka
 from .launch import check_launch, run_job
 from .pubsub import ReadPubSub
 from .share import ask_brokers
+
+log = logging.getLogger("sourcesieve.watch")
 
 _SAMPLE_SECONDS = 5  # how long a job that needs no sample waits for one, to check its config
 
@@ -53,6 +56,7 @@ def watch_on_cluster(
             "or with DataflowRunner pubsub://PROJECT/SUBSCRIPTION"
         )
     store = Store.create(out, config)
+    log.warning(f"Starting the job. For metrics and pages, run: sourcesieve serve {out}")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that Beam stops a Flink it started
     run_job(lambda pipeline: build_watch(pipeline | read, store, name), options, streaming=True)
 
@@ -75,9 +79,8 @@ def _is_new(result: WindowResult, store: Store) -> bool:
 
 
 def _from_kafka(url: str, config: Config) -> tuple[Config, beam.PTransform, str]:
-    starts = sorted(
-        (at, first.offset) for at, first in ask_brokers(url, config, "earliest").items()
-    )
+    earliest = ask_brokers(url, config, "earliest")
+    starts = sorted((partition, first.offset) for partition, first in earliest.items())
     patience = time.monotonic() + _SAMPLE_SECONDS
     declared = all(value.kind for value in config.values)
     with closing(KafkaReader(url, config)) as reader:

@@ -2,9 +2,11 @@
 
 import argparse
 import importlib.util
+import logging
 import re
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -30,13 +32,14 @@ _JAVA_17 = [f"--add-opens=java.base/java.{part}=ALL-UNNAMED" for part in ("lang"
 
 
 class _FlinkOptions(PipelineOptions):
-    """Options of Flink's Java runner that we give defaults to."""
+    """Options of Flink's Java runner that we read or give defaults to."""
 
     @classmethod
     def _add_argparse_args(cls, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--checkpointing_interval", type=int)
         parser.add_argument("--finish_bundle_before_checkpointing", action="store_true")
         parser.add_argument("--flink_conf_dir")
+        parser.add_argument("--savepoint_path")
 
 
 def workers_are_here(options: PipelineOptions) -> bool:
@@ -80,17 +83,25 @@ def run_job(
     with tempfile.TemporaryDirectory(prefix="sourcesieve-") as scratch:
         add_defaults(options, streaming, Path(scratch))
         given = options.get_all_options()
-        pipeline = beam.Pipeline(options=options)
-        build(pipeline)
+        try:
+            pipeline = beam.Pipeline(_restoring_runner(given), options)
+            build(pipeline)
+        except ValueError as error:  # how Beam refuses an option or a name
+            raise ConfigError(" ".join(str(error).split())) from None
         try:
             result = pipeline.run()
             if given["dry_run"] or given["template_location"]:
                 raise Submitted("The job was built, and not run.")
             if streaming and (runner_of(options) == DATAFLOW or given["flink_submit_uber_jar"]):
-                raise Submitted("The job runs on the cluster; `sourcesieve serve` exports it.")
+                raise Submitted("The job runs on the cluster.")
             result.wait_until_finish()
         except (RuntimeError, OSError) as error:
             raise SourcesieveError(_cause(str(error))) from None
+        except (KeyboardInterrupt, SystemExit):
+            # Each of Beam's threads would report, with a traceback, that Flink is gone.
+            threading.excepthook = lambda _: None
+            logging.disable()
+            raise
 
 
 def add_defaults(options: PipelineOptions, streaming: bool, scratch: Path) -> None:
@@ -114,6 +125,17 @@ def add_defaults(options: PipelineOptions, streaming: bool, scratch: Path) -> No
     elif not (given["job_endpoint"] or workers_are_here(options)):
         # One jar carries the job and the wheel, so that no folder need be shared to stage them.
         options.view_as(FlinkRunnerOptions).flink_submit_uber_jar = True
+
+
+def _restoring_runner(given: dict[str, Any]) -> beam.runners.PipelineRunner | None:
+    """None leaves the choice to the options."""
+    if not given["savepoint_path"] or given["job_endpoint"]:
+        return None
+    if not given["flink_submit_uber_jar"]:
+        raise ConfigError("--savepoint_path needs a cluster, with workers of its own")
+    from .restore import RestoringFlinkRunner
+
+    return RestoringFlinkRunner(given["savepoint_path"])
 
 
 def _configure_embedded(scratch: Path) -> str:

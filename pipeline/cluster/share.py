@@ -10,6 +10,7 @@ from ..live.clock import Clock
 from ..live.feed import Feed
 from ..live.kafka import KafkaReader, Topic, client_library, client_settings, connect
 from ..readers.batch import Batch
+from ..times import SECOND
 
 State = tuple[dict[str, Any], dict[int, Clock]]
 """Offsets and clocks."""
@@ -61,9 +62,10 @@ class Share:
             ends = ask_brokers(self._url, self._config, "max_timestamp").values()
         except SourcesieveError:  # the reader reports the outage, and waits for its end
             return
-        self._newest = reached = max(end.timestamp for end in ends) // 1_000
-        if reached == before:  # the whole topic is quiet, so its last windows close
-            reached = last_window_end(reached, self._config) + self._config.live.lateness
+        self._newest = 1_000 * max(end.timestamp for end in ends)
+        reached = self._newest // SECOND
+        if self._newest == before:  # the whole topic is quiet, so its last windows close
+            reached = last_window_end(self._newest, self._config) + self._config.live.lateness
         if self._newest >= 0 and not self._reader.backlog:
             for clock in self._feed.clocks.values():
                 clock.move_to(min(reached, int(time.time())), self._config)

@@ -1,10 +1,31 @@
-"""Beam's Flink job server, put together from the jars that install.sh fetched."""
+"""Beam's Flink job server and a Flink cluster, put together from the jars that install.sh fetched."""
 
+import json
+import sys
 import zipfile
+from contextlib import ExitStack, contextmanager
+from urllib.request import Request, urlopen
 
-from tests.integration.servers import JARS, QUICK_START
+import yaml
+
+from tests.integration.servers import (
+    JARS,
+    QUICK_START,
+    free_port,
+    java,
+    listening,
+    running,
+    wait_until,
+)
 
 _MAIN = "org.apache.beam.runners.flink.FlinkJobServerDriver"
+# Run as a command, Beam's pool would listen on every interface.
+_WORKERS = """
+import sys
+from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer as Pool
+_, server = Pool.start(port=int(sys.argv[1]), host="localhost")
+server.wait_for_termination()
+"""
 
 
 def job_server_jar(folder):
@@ -27,3 +48,67 @@ def embedded_flink(folder, java=("-Xmx1g", *QUICK_START)):
         f"--flink_job_server_jar={job_server_jar(folder)}",
         *(f"--job_server_jvm_properties={option}" for option in properties),
     ]
+
+
+def ask(address, path, post=None):
+    body = post and json.dumps(post).encode()
+    request = Request(f"http://{address}/v1/{path}", body, {"Content-Type": "application/json"})
+    with urlopen(request, timeout=60) as reply:
+        return json.load(reply)
+
+
+@contextmanager
+def session_cluster(folder):
+    """A job manager, a task manager and Python workers, as in deploy/kubernetes.
+
+    Gives the address of its REST API, and the options that send a job there.
+    """
+    rest, workers = free_port(), free_port()
+    hosts = ["jobmanager.rpc.address", "jobmanager.bind-host", "rest.address", "rest.bind-address"]
+    settings = dict.fromkeys([*hosts, "taskmanager.host", "taskmanager.bind-host"], "127.0.0.1")
+    memory = {"task.heap": 400, "task.off-heap": 64, "managed": 128, "framework.heap": 128}
+    memory |= {"framework.off-heap": 128, "jvm-metaspace": 256}
+    settings |= {f"taskmanager.memory.{part}.size": f"{size}m" for part, size in memory.items()}
+    for part in ("network.min", "network.max", "jvm-overhead.min", "jvm-overhead.max"):
+        settings[f"taskmanager.memory.{part}"] = "64m"
+    settings |= {
+        "rest.port": rest,
+        "jobmanager.rpc.port": free_port(),
+        "taskmanager.cpu.cores": 2,
+        "taskmanager.numberOfTaskSlots": 2,
+        "state.backend.type": "rocksdb",
+        "execution.checkpointing.dir": (folder / "checkpoints").as_uri(),
+        "io.tmp.dirs": str(folder),
+        "web.tmpdir": str(folder),
+        "pekko.ask.timeout": "2min",
+    }
+    (folder / "config.yaml").write_text(yaml.safe_dump(settings))
+    opens = [f"--add-opens=java.base/java.{part}=ALL-UNNAMED" for part in ("lang", "nio", "util")]
+    flink = [*java("flink", "700m"), *opens]
+    runtime, configured = "org.apache.flink.runtime", ["--configDir", folder]
+    commands = {
+        "jobmanager": [
+            *flink,
+            f"{runtime}.entrypoint.StandaloneSessionClusterEntrypoint",
+            *configured,
+        ],
+        "taskmanager": [*flink, f"{runtime}.taskexecutor.TaskManagerRunner", *configured],
+        "workers": [sys.executable, "-c", _WORKERS, workers],
+    }
+    with ExitStack() as stack:
+        for name, command in commands.items():
+            stack.enter_context(running(command, folder / f"{name}.log"))
+        address = f"127.0.0.1:{rest}"
+        wait_until(lambda: ask(address, "overview")["slots-total"], "Flink's slots", 300)
+        wait_until(lambda: listening(workers), "the workers")
+        yield (
+            address,
+            [
+                "--runner=FlinkRunner",
+                "--parallelism=2",
+                f"--flink_master={address}",
+                f"--flink_job_server_jar={job_server_jar(folder)}",
+                "--environment_type=EXTERNAL",
+                f"--environment_config=localhost:{workers}",
+            ],
+        )

@@ -12,6 +12,8 @@ need prometheus-alertmanager prometheus-alertmanager
 need prometheus-pushgateway prometheus-pushgateway
 need chromium chromium
 need chromedriver chromium-driver
+need docker-compose docker-compose
+need pgrep procps
 need javac default-jdk-headless
 need mvn maven
 

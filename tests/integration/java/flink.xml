@@ -1,4 +1,4 @@
-<!-- Beam's Flink job server and its Kafka expansion service, from the artifacts that they bundle. -->
+<!-- Beam's Flink job server and a Flink session cluster, from the artifacts that they bundle. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>sourcesieve</groupId>
@@ -7,6 +7,7 @@
   <packaging>pom</packaging>
   <properties>
     <beam>2.77.0</beam>
+    <flink>1.20.3</flink>
   </properties>
   <dependencies>
     <dependency>
@@ -15,31 +16,14 @@
       <version>${beam}</version>
     </dependency>
     <dependency>
-      <groupId>org.apache.beam</groupId>
-      <artifactId>beam-sdks-java-io-kafka</artifactId>
-      <version>${beam}</version>
-      <exclusions>
-        <!-- For Avro with a schema registry, which JSON records do not need. -->
-        <exclusion>
-          <groupId>io.confluent</groupId>
-          <artifactId>*</artifactId>
-        </exclusion>
-      </exclusions>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-runtime-web</artifactId>
+      <version>${flink}</version>
     </dependency>
     <dependency>
-      <groupId>org.apache.beam</groupId>
-      <artifactId>beam-sdks-java-expansion-service</artifactId>
-      <version>${beam}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.beam</groupId>
-      <artifactId>beam-sdks-java-harness</artifactId>
-      <version>${beam}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>kafka-clients</artifactId>
-      <version>3.9.1</version>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-statebackend-rocksdb</artifactId>
+      <version>${flink}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

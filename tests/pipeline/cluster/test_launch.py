@@ -8,7 +8,12 @@ import zipfile
 import pytest
 
 from sourcesieve.monitors.errors import ConfigError
-from sourcesieve.pipeline.cluster.launch import add_defaults, check_launch, sees_local_files
+from sourcesieve.pipeline.cluster.launch import (
+    add_defaults,
+    check_launch,
+    run_job,
+    sees_local_files,
+)
 from sourcesieve.pipeline.cluster.package import build_wheel
 from sourcesieve.pipeline.options import pipeline_options
 
@@ -69,3 +74,8 @@ def test_the_wheel_holds_all_that_a_worker_imports_and_pins_this_machines_librar
     (installed,) = importlib.metadata.distributions(path=[str(tmp_path / "site")])
     for name in ("pyarrow", "confluent-kafka"):
         assert f"{name}=={importlib.metadata.version(name)}" in installed.requires
+
+
+def test_a_savepoint_that_beam_would_ignore_is_refused():
+    with pytest.raises(ConfigError, match="--savepoint_path needs a cluster"):
+        run_job(pytest.fail, options("--runner FlinkRunner --savepoint_path saved"), streaming=True)

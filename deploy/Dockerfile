@@ -1,0 +1,42 @@
+# From the project's root: docker build --file deploy/Dockerfile --target TARGET .
+#   monitor   the `sourcesieve` command (the default)
+#   worker    Beam's Python worker, beside a Flink task manager
+#   template  the launcher of the Dataflow Flex Template
+ARG BEAM=2.79.0
+# For `template`: Google's python311-template-launcher-base image.
+ARG LAUNCHER=scratch
+FROM apache/beam_python3.11_sdk:${BEAM} AS beam
+FROM ${LAUNCHER} AS launcher
+
+FROM python:3.11-slim AS base
+ARG BEAM
+ENV OPENBLAS_NUM_THREADS=1 PYTHONUNBUFFERED=1
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY cli cli
+COPY estimators estimators
+COPY monitors monitors
+COPY pipeline pipeline
+RUN pip install --no-cache-dir ".[kafka,gcp]" "apache-beam==${BEAM}"
+RUN useradd --uid 9999 --create-home sourcesieve \
+    && install --directory --owner sourcesieve /data /opt/apache/beam-venv
+WORKDIR /data
+
+# Google's launcher writes under /var/log as root. It only builds the job, and handles no records
+# beyond a sample.
+FROM base AS template
+COPY --from=launcher /opt/google/dataflow/python_template_launcher /opt/google/dataflow/
+COPY deploy/dataflow/launcher.py /template/
+ENV FLEX_TEMPLATE_PYTHON_PY_FILE=/template/launcher.py
+ENTRYPOINT ["/opt/google/dataflow/python_template_launcher"]
+
+# The user's number is that of Flink's image, so that both can write to a shared volume.
+FROM base AS worker
+COPY --from=beam /opt/apache/beam/boot /opt/apache/beam/
+USER 9999
+ENTRYPOINT ["/opt/apache/beam/boot"]
+
+FROM base AS monitor
+USER 9999
+EXPOSE 9750
+ENTRYPOINT ["sourcesieve"]

@@ -1,0 +1,188 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+import pyarrow as pa
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from sourcesieve.monitors.ledger import add_ledgers
+from sourcesieve.monitors.store import Store
+from sourcesieve.pipeline.simulate import Simulation
+from sourcesieve.pipeline.writing import json_lines, write_file
+from tests.integration.flink import ask, embedded_flink, session_cluster
+from tests.integration.servers import running, wait_until
+
+SOURCESIEVE = Path(sys.executable).with_name("sourcesieve")
+START = 1_767_225_600
+PATIENCE = 240
+
+
+def run(log, *arguments):
+    with running([SOURCESIEVE, *arguments], log) as process:
+        assert process.wait(PATIENCE) == 0
+
+
+def verdicts(out):
+    store = Store.open(out)
+    return {
+        (window, summary.segment): store.verdicts(window, summary.segment)
+        for window in store.windows()
+        for summary in store.summaries(window)
+    }
+
+
+def ledger(out):
+    store = Store.open(out)
+    return add_ledgers(map(store.ledger, store.ledger_names()))
+
+
+def dead_letters(out):
+    files = (out / "dead-letters").glob("*.jsonl")
+    return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+
+
+def test_a_scan_on_flink_equals_the_local_one(tmp_path):
+    reviews = Simulation("reviews", sources=800).records(30_000, START, 4 * 3_600)
+    reviews = reviews.append_column("shop", pa.array(["north", "south"] * 15_000))
+    write_file([reviews], str(tmp_path / "reviews.jsonl"))
+    with (tmp_path / "reviews.jsonl").open("a") as file:
+        file.write("not JSON\n")
+    job = ["scan", tmp_path / "reviews.jsonl", "--source=reviewer", "--segment=shop"]
+    job += ["--value=rating", "--value=product", "--time=time", "--window=4h", "--every=2h"]
+
+    run(tmp_path / "local.log", *job, "--out", tmp_path / "local")
+    run(tmp_path / "scan.log", *job, "--out", tmp_path / "flink", *embedded_flink(tmp_path))
+
+    assert len(verdicts(tmp_path / "flink")) == 3 * 2
+    assert verdicts(tmp_path / "flink") == verdicts(tmp_path / "local")
+    assert ledger(tmp_path / "flink") == ledger(tmp_path / "local")
+    assert [letter["record"] for letter in dead_letters(tmp_path / "flink")] == ["not JSON"]
+
+
+class Clicks:
+    """Sends clicks to two partitions, each time with a malformed one, and remembers them."""
+
+    def __init__(self, kafka, partitions=2):
+        self.kafka, self.topic = kafka, kafka.topic(partitions)
+        self.simulation = Simulation("clicks", sources=100)
+        self.on_time, self.sent, self.malformed = [], 0, 0
+
+    def send(self, start, seconds):
+        table = self.simulation.records(100 * seconds, START + start, seconds)
+        self.on_time.append(table)
+        self._send(json_lines(table).to_pylist(), table["time"].cast(pa.int64()).to_pylist())
+        self.malformed += 1
+        self._send([b"not JSON"], [(START + start) * 1_000])
+
+    def send_late(self, happened, arrives):
+        table = self.simulation.records(7, START + happened, 1)
+        self._send(json_lines(table).to_pylist(), [(START + arrives) * 1_000] * 7)
+
+    def expire(self):
+        """Delete all that was sent, so that only a checkpoint can still account for it."""
+        admin = AdminClient({"bootstrap.servers": self.kafka.address})
+        ends = [TopicPartition(self.topic, partition, -1) for partition in range(2)]
+        for deletion in admin.delete_records(ends).values():
+            deletion.result(PATIENCE)
+
+    def _send(self, values, stamps):
+        numbered = enumerate(zip(values, stamps, strict=True))
+        messages = [{"value": v, "timestamp": t, "partition": n % 2} for n, (v, t) in numbered]
+        self.kafka.send(self.topic, messages)
+        self.sent += len(messages)
+
+
+def test_a_stream_gives_windows_as_it_runs_and_survives_a_worker_exactly_once(kafka, tmp_path):
+    clicks, out = Clicks(kafka), tmp_path / "flink"
+    (tmp_path / "job.yaml").write_text(
+        "{source: publisher, values: [country, device], time: time, window: 1m,"
+        " live: {lateness: 10s, idle: 1h}}"
+    )
+    watch = [SOURCESIEVE, "watch", f"kafka://{kafka.address}/{clicks.topic}", "--out", out]
+    watch += ["--config", tmp_path / "job.yaml", *embedded_flink(tmp_path)]
+    watch += ["--experiments=use_loopback_process_worker"]
+
+    def until(condition, what):
+        def met():
+            assert job.poll() is None, "the job ended"
+            return (out / "store.json").exists() and condition()
+
+        wait_until(met, what, PATIENCE)
+
+    def logged(text):
+        return (tmp_path / "flink.log").read_text().count(text)
+
+    clicks.send(0, 90)
+    with running([*watch, "--checkpointing_interval=8000"], tmp_path / "watch.log") as job:
+        until(lambda: len(verdicts(out)) == 1, "the first window")
+        until(lambda: ledger(out).read == clicks.sent, "the ledger")
+        checkpoints = logged("Completed checkpoint")
+        until(lambda: logged("Completed checkpoint") > checkpoints + 1, "a new checkpoint")
+        clicks.expire()  # half of the second window is now in the checkpoint alone
+
+        clicks.send_late(happened=30, arrives=90)
+        clicks.send(90, 60)
+        until(lambda: ledger(out).read == clicks.sent, "records to be stored past the checkpoint")
+        workers = ["pgrep", "--session", str(job.pid), "--full", "sdk_worker"]
+        for worker in subprocess.check_output(workers).split():
+            os.kill(int(worker), signal.SIGKILL)
+        clicks.send(150, 60)
+        until(lambda: logged("Restoring job"), "Flink to restore a checkpoint")
+        until(lambda: len(verdicts(out)) == 3, "the third window")
+        until(lambda: ledger(out).read >= clicks.sent, "the last ledger")
+        job.terminate()
+        assert job.wait(PATIENCE) == 0
+
+    write_file(clicks.on_time, str(tmp_path / "clicks.jsonl"))
+    scan = ["scan", tmp_path / "clicks.jsonl", "--config", tmp_path / "job.yaml"]
+    run(tmp_path / "local.log", *scan, "--out", tmp_path / "local")
+    *closed, _still_open = verdicts(tmp_path / "local").items()
+    assert verdicts(out) == dict(closed)
+    total = ledger(out)
+    assert (total.read, total.used) == (clicks.sent, sum(map(len, clicks.on_time)))
+    assert (total.late, total.total_rejected) == (7, clicks.malformed)
+    places = [letter["place"] for letter in dead_letters(out)]
+    assert len(places) == len(set(places)) == 7 + clicks.malformed
+
+
+def beam_counter(flink, job, name):
+    total = 0
+    for vertex in ask(flink, f"jobs/{job}")["vertices"]:
+        path = f"jobs/{job}/vertices/{vertex['id']}/subtasks/metrics"
+        for metric in ask(flink, path):
+            if metric["id"].endswith(f".sourcesieve_{name}"):
+                total += sum(m["sum"] for m in ask(flink, f"{path}?get={quote(metric['id'])}"))
+    return total
+
+
+def test_a_submitted_job_goes_on_from_a_savepoint_and_waits_for_no_empty_partition(kafka, tmp_path):
+    clicks, out = Clicks(kafka, partitions=3), tmp_path / "results"
+    watch = ["watch", f"kafka://{kafka.address}/{clicks.topic}", "--out", out.as_uri()]
+    watch += ["--source=publisher", "--value=country", "--time=time", "--window=1m"]
+
+    with session_cluster(tmp_path) as (flink, options):
+        clicks.send(0, 90)
+        run(tmp_path / "watch.log", *watch, *options, "--idle=1h")
+        (job,) = (job["id"] for job in ask(flink, "jobs")["jobs"])
+        assert ask(flink, f"jobs/{job}/checkpoints/config")["interval"] == 30_000
+        for name, records in [("records_read", clicks.sent), ("records_rejected", 1)]:
+            wait_until(lambda n=name, r=records: beam_counter(flink, job, n) == r, name, PATIENCE)
+        assert not verdicts(out)  # the third partition might still bring records
+        stop = ask(flink, f"jobs/{job}/stop", {"targetDirectory": (tmp_path / "saved").as_uri()})
+        outcome = f"jobs/{job}/savepoints/{stop['request-id']}"
+        saved = wait_until(lambda: ask(flink, outcome).get("operation"), "the savepoint", PATIENCE)
+
+        clicks.expire()
+        clicks.send(90, 60)
+        restore = f"--savepoint_path={saved['location']}"
+        run(tmp_path / "watch.log", *watch, *options, "--idle=5s", restore)
+        wait_until(lambda: len(verdicts(out)) == 3, "the quiet topic's last window", PATIENCE)
+        wait_until(lambda: ledger(out).read >= clicks.sent, "the ledger", PATIENCE)
+
+    used = sum(table["records"].to_numpy().sum() for table in verdicts(out).values())
+    assert (used, ledger(out).read) == (clicks.sent - clicks.malformed, clicks.sent)
