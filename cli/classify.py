@@ -53,8 +53,9 @@ def classify(
         "max_bad_fraction": max_bad_fraction,
         "input": {"encoding": encoding, "decimal": decimal},
     }
-    places = {("input", key): f"--{key}" for key in ("encoding", "decimal")}
-    config = validate(settings, {("max_bad_fraction",): "--max-bad-fraction", **places})
+    places: dict[tuple[str | int, ...], str] = {("max_bad_fraction",): "--max-bad-fraction"}
+    places |= {("input", key): f"--{key}" for key in ("encoding", "decimal")}
+    config = validate(settings, places)
     with tempfile.TemporaryDirectory(prefix="sourcesieve-") as scratch:
         data = read_labelled(find_files(inputs, Path(scratch)), config, positive)
     try:

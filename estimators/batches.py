@@ -136,6 +136,11 @@ def weighted_quantile(values: Floats, weights: Floats, level: float) -> float:
     return float(values[order[np.searchsorted(below, below[-1] * level)]])
 
 
+def sum_by(groups: Indices, weights: Floats, at_least: int = 0) -> Floats:
+    """The total weight in each group."""
+    return np.asarray(np.bincount(groups, weights, at_least), dtype=float)
+
+
 def check_bad_fraction(max_bad_fraction: float) -> None:
     if not 0 <= max_bad_fraction < 0.5:
         raise ValueError(

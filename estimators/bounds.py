@@ -93,7 +93,7 @@ def plan_collection(
     if attack >= accuracy:
         raise ValueError(
             f"with {records:,} records per source, bad sources can cause an error of {attack:.2g} "
-            f"however many sources there are; an accuracy of {accuracy:g} needs more than "
+            f"however many sources there are; an accuracy of {accuracy:g} needs at least "
             f"{ceil(needed):,} records per source"
         )
     one_source = (categories - 1) / (2 * pi * records * (1 - max_bad_fraction))

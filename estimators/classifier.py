@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .batches import MAX_BAD_FRACTION, Floats, Indices, Mask, check_whole
+from .batches import MAX_BAD_FRACTION, Floats, Indices, Mask, check_whole, sum_by
 from .certificate import Certificate
 from .distribution import estimate
 from .excess import Excess
@@ -85,7 +85,7 @@ def fit_interval_classifier(
 
     weights = samples.record_weights(result)
     values, ranks = np.unique(samples.values[weights > 0], return_inverse=True)
-    gains = np.bincount(ranks, np.where(positive, weights, -weights)[weights > 0])
+    gains = sum_by(ranks, np.where(positive, weights, -weights)[weights > 0])
     chosen = best_union(gains, intervals)
     values = np.concatenate([[-np.inf], values, [np.inf]])
     changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))

@@ -78,7 +78,7 @@ def run_filter(
 ) -> Estimate:
     """Filter until no subset of the family has excess variance, from the weights `start`."""
     check_bad_fraction(max_bad_fraction)
-    weights = (batches.votes > 0) * (1.0 if start is None else start)
+    weights = np.where(batches.votes > 0, 1.0 if start is None else start, 0.0)
     floor = least_kept(max_bad_fraction)
     for rounds_left in range(MAX_ROUNDS, -1, -1):
         kept = weights * batches.votes

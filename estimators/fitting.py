@@ -4,7 +4,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
-from .batches import Floats, Indices, check_whole
+from .batches import Floats, Indices, check_whole, sum_by
 from .piecewise import Density
 
 # Had the least L1 error over smooth, peaked and heavy-tailed densities; lower needs more pieces.
@@ -127,7 +127,7 @@ def _coarsen(
     stops = np.unique(np.concatenate([at(levels), *ends]))
     cells = np.union1d(stops, at(fine_levels))
     cell = np.searchsorted(cells[1:-1], edges[1:], side="left")
-    return cells, np.bincount(cell, mass, len(cells) - 1), np.searchsorted(cells, stops)
+    return cells, sum_by(cell, mass, len(cells) - 1), np.searchsorted(cells, stops)
 
 
 def _fit_spans(

@@ -14,9 +14,12 @@ CONVERGED = 0.1
 MAX_REACH = 30
 # Standard errors by which a ring must be tighter than sampling before it is modelled so.
 TIGHTNESS_EVIDENCE = 5.0
+# Mimicry too looks like a tight ring, on either side, but lacks only 0.57 of the variance in one
+# direction. A ring must lack more.
+MIMICRY_TIGHTNESS = 0.7
 # A ring's prior offset is at least this many standard deviations of one batch: about where
 # a ring starts to show.
-FAINTEST = 1.5
+FAINTEST = 2.0
 # Size classes are half-octaves, and each borrows this many sources' worth of the overall shares.
 SIZE_CLASSES, BORROWED = 100, 0.5
 
@@ -141,13 +144,14 @@ class Model:
     def _by_size(self, memberships: Floats, shares: Floats) -> Floats:
         parts = memberships * self.heads
         table = np.array([np.bincount(self.size_classes, part, SIZE_CLASSES) for part in parts])
-        table += BORROWED * shares[:, None]
+        table = table + BORROWED * shares[:, None]
         return table / table.sum(axis=0)
 
     def _dispersions(self, memberships: Floats, members: Floats, distributions: Floats) -> Floats:
         freedom = self.freedom(distributions)
         seen = (memberships * self.distances(distributions)) @ self.heads / members / freedom
-        is_tight = seen < 1 - 1 / members - TIGHTNESS_EVIDENCE * np.sqrt(2 / freedom / members)
+        chance = 1 / members + TIGHTNESS_EVIDENCE * np.sqrt(2 / freedom / members)
+        is_tight = 1 - seen > np.maximum(chance, MIMICRY_TIGHTNESS / freedom)
         is_tight[members.argmax()] = False
         return np.where(is_tight, np.maximum(seen, self._tightest), 1)
 

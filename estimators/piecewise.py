@@ -56,7 +56,7 @@ class Density:
 
     def _integrals(self) -> Floats:
         """The pieces' cdf as polynomials in t, one column each."""
-        integrals = polynomial.polyint(self.coefficients.T, lbnd=-1)
+        integrals = polynomial.polyint(self.coefficients.T, lbnd=-1).astype(float)
         masses = integrals.sum(axis=0)
         integrals[0] += np.cumsum(masses) - masses
         return integrals

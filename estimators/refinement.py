@@ -4,33 +4,26 @@ Rings are added to a mixture one at a time, each along the direction that still 
 variance. Nothing here is trusted: the filter tests the weights afterwards.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from .batches import Batches, Floats, Mask, weighted_quantile
-from .excess import Excess
+from .batches import Batches, Floats, Mask
 from .mixture import Fit, Model, normalise
+from .seeds import ring_seeds
 
 MAX_RINGS = 8
 # The mixture is fitted to at most this many sources, and then weighs them all.
 FITTED_SOURCES = 30_000
-# A new ring starts as this share of the honest part.
-SEED_SHARE = 0.15
 # Standard deviations beyond which a batch is plainly not honest, and needs no part to explain it.
 STRAY = 6.0
-# A top eigenvalue is doubted at 1 and believed at 3.5 Tracy-Widom units above the edge of the
-# noise, which chance reaches about once in 20 and once in 2,000 times.
-DOUBT, BELIEF = 1.0, 3.5
-# Standard errors by which batches must be too alike before a tight ring is tried.
-UNDERDISPERSION = 3.0
 # Log-likelihood that a ring must add, beyond a quarter per parameter; noise seldom adds more.
-RING_GAIN = 4.0
+RING_GAIN = 2.0
 # Prior odds of a split that leaves the honest part smaller than the bad fraction allows.
-OVERSTEP_ODDS = 0.3
+OVERSTEP_ODDS = 0.08
 # On the way from an even split (0) to the least majority allowed (1), the larger part starts
 # to be trusted here and is fully trusted here. Mimicry on skewed counts reaches about 0.4.
 CLEAR_MAJORITY = (0.4, 0.95)
+# Parts that share less than this of their members are plainly apart, and are simply counted.
+CRISP = 0.02
 
 
 def refine(batches: Batches, centre: Floats, max_bad_fraction: float) -> Floats:
@@ -69,7 +62,7 @@ def _grow(model: Model) -> list[tuple[Fit, float]]:
     fit = model.step(np.ones((1, len(model.heads))))
     for _ in range(MAX_RINGS):
         honest = fit.mixture.shares.argmax()
-        for seed, belief in _seeds(model, fit.memberships[honest]):
+        for seed, belief in ring_seeds(model, fit.memberships[honest]):
             memberships = np.vstack([fit.memberships, fit.memberships[honest] * seed])
             memberships[honest] *= ~seed
             trial = model.fit(memberships)
@@ -83,37 +76,12 @@ def _grow(model: Model) -> list[tuple[Fit, float]]:
     return [(fit, 1.0)]
 
 
-def _seeds(model: Model, honest: Floats) -> Iterator[tuple[Mask, float]]:
-    """Batches from which a further ring might grow, with the belief that there is one."""
-    batches = model.batches
-    weights = honest * batches.votes / (honest @ batches.votes)
-    excess = Excess(batches, weights, None)
-    sources = excess.noise**2 / ((weights * batches.noise) ** 2).sum()
-
-    distances, freedom = model.distances(excess.mean[None])[0], model.freedom(excess.mean)
-    dispersion = weights @ (distances * batches.noise) / excess.noise / freedom
-    if dispersion < 1 - 1 / sources - UNDERDISPERSION * np.sqrt(2 / freedom / sources):
-        yield distances <= weighted_quantile(distances, weights, SEED_SHARE), 1.0
-
-    values, vectors = excess.spectrum
-    root = np.sqrt(model.parameters / sources)
-    unit = (1 + root) * (1 / np.sqrt(model.parameters) + 1 / np.sqrt(sources)) ** (1 / 3)
-    height = (values[0] / excess.noise + 1 - (1 + root) ** 2) * np.sqrt(sources) / unit
-    if height > DOUBT:
-        direction = vectors[:, 0] / excess.scale
-        along = (batches.shares @ direction - excess.mean @ direction) * np.sqrt(batches.votes)
-        along *= np.copysign(1, weights @ along**3)  # a minority shows as the longer tail
-        belief = min((height - DOUBT) / (BELIEF - DOUBT), 1)
-        yield along >= weighted_quantile(along, weights, 1 - SEED_SHARE), belief
-
-
 def _kept_shares(model: Model, fit: Fit, least_honest: float) -> Floats:
     """1 for the honest part, 0 for a sure ring, and between where the sides are unclear."""
-    mixture = fit.mixture
-    honest = int(mixture.shares.argmax())
-    kept = np.zeros(len(mixture.shares))
+    honest = int(fit.mixture.shares.argmax())
+    kept = np.zeros(len(fit.memberships))
     kept[honest] = 1
-    for ring in np.flatnonzero((mixture.dispersions == 1) & (kept == 0)):
+    for ring in np.flatnonzero((fit.mixture.dispersions == 1) & (kept == 0)):
         kept[ring] = 1 - _confidence(model, fit, [honest, int(ring)], least_honest)
     return kept
 
@@ -128,6 +96,9 @@ def _confidence(model: Model, fit: Fit, pair: list[int], least_honest: float) ->
     """
     shares, (honest, ring) = fit.mixture.shares[pair], fit.mixture.distributions[pair]
     fitted = shares[1] / shares.sum()
+    overlap = fit.memberships[pair].prod(axis=0) @ model.heads / model.heads.sum()
+    if overlap < CRISP * shares.prod() / shares.sum():
+        return 1.0
     steps = np.arange(-6, 24)
     factors = np.exp(0.25 * steps)
     odds = fitted / (1 - fitted) * factors

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from .batches import Batches, Floats, Indices, as_batches, capped_votes
+from .batches import Batches, Floats, Indices, as_batches, capped_votes, sum_by
 from .filter import Estimate
 from .intervals import neighbour_groups
 
@@ -44,7 +44,7 @@ class Samples:
         The mass is in votes, so bad sources can at worst double the honest mass in a cell.
         """
         ranks = np.unique(self.values, return_inverse=True)[1]
-        mass = np.bincount(ranks, self._spread(capped_votes(self.sizes.astype(float))))
+        mass = sum_by(ranks, self._spread(capped_votes(self.sizes.astype(float))))
         return neighbour_groups(mass, cells)[ranks]
 
     def _spread(self, votes: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -19,6 +19,8 @@ MAX_CATEGORIES: dict[str, int] = {"fast": 10**6, "exact": 24, "sdp": 128, "media
 ROUNDINGS = 32
 # Steps of local ascent; it nearly always stops sooner.
 ASCENT_STEPS = 25
+# Steps without a new best after which the ascent gives up.
+PATIENCE = 2
 # Over 2^k subsets, noise peaks as it would over exp(0.58 k) independent ones: the square of
 # the Sherrington-Kirkpatrick ground-state energy, 0.763.
 LOG_SUBSETS_PER_CATEGORY = 0.58
@@ -109,21 +111,26 @@ def _all_subsets(size: int) -> Floats:
 
 
 def _round(vectors: Floats) -> Mask:
-    return vectors @ np.random.default_rng(0).normal(size=(vectors.shape[1], ROUNDINGS)) > 0
+    return vectors @ _hyperplanes(vectors.shape[1]) > 0
+
+
+@cache
+def _hyperplanes(dimensions: int) -> Floats:
+    return np.random.default_rng(0).normal(size=(dimensions, ROUNDINGS))
 
 
 def _ascend(excess: Excess, starts: Mask) -> Mask:
     """Move the most promising categories in or out, for all starts at once; keep the best."""
-    subsets, best, record = starts, starts[:, 0], -np.inf
+    subsets, best, record, improved = starts, starts[:, 0], -np.inf, 0
     for step in range(ASCENT_STEPS):
         gradient = excess.times(subsets.astype(float))
         values = (gradient * subsets).sum(axis=0)
         if values.max() > record:
-            best, record = subsets[:, values.argmax()], values.max()
+            best, record, improved = subsets[:, values.argmax()], values.max(), step
+        elif step - improved >= PATIENCE:
+            break
         gains = np.where(subsets, -2, 2) * gradient + excess.diagonal[:, None]
         # Moves made together can undo each other, so ever fewer are made at once.
         moves = (gains > 0) & (gains >= gains.max(axis=0) * min(1, 0.2 + step / 15))
-        if not moves.any():
-            break
         subsets = subsets ^ moves
     return best
