@@ -7,14 +7,15 @@ them apart is left to `rings`.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from .batches import Batches, Floats, Indices, Mask, weighted_median
+from .batches import Batches, Floats, Indices, Mask
+from .deviance import ExpectedDeviance
 from .excess import Excess
 
 MOST_CENTRES = 8
-# Sources that differ by less than this correlation are alike: about 0.02 in total variation.
-LEAST_DISPERSION = 1e-4
+# The dispersions tried, on this many sources. The least is about 0.02 in total variation.
+DISPERSIONS = np.geomspace(1e-4, 1, 12)
+DISPERSION_SOURCES = 600
 # A source's pull on a centre fades once its deviance is this far above the expected one.
 SLACK = 4.0
 # A new centre must add this much log likelihood beyond what its free parameters would by chance.
@@ -44,12 +45,6 @@ def smoothed(counts: Floats) -> Floats:
     return (counts + 0.5 / len(counts)) / (counts.sum() + 0.5)
 
 
-def divergence(batches: Batches, distribution: Floats) -> Floats:
-    """Each source's Kullback-Leibler divergence, less what sampling alone gives."""
-    seen = (batches.shares * np.log(batches.shares / distribution + 1e-300)).sum(axis=1)
-    return seen - _expected_deviance(batches.sizes, distribution) * batches.noise / 2
-
-
 class Cover:
     """Fits centres to the weighted sources of one column."""
 
@@ -58,7 +53,7 @@ class Cover:
         self.weights = weights * (batches.sizes > 0)
         self.counts = batches.shares * batches.sizes[:, None]
         self.best_fit = (self.counts * np.log(batches.shares + 1e-300)).sum(axis=1, keepdims=True)
-        self.expected = _expected_deviance(batches.sizes, start)
+        self.expected = ExpectedDeviance(start)
 
     def grow(self, hint: Mask) -> Centres:
         """Add centres while they pay for themselves. `hint` marks sources to try as one."""
@@ -100,7 +95,8 @@ class Cover:
         records = (members * pull * self.weights) @ self.batches.sizes
         free = -np.expm1(-records[:, None] * self.start).sum(axis=1).clip(max=-2) - 1
         distance = ((distributions - self.start) ** 2 / (distributions + self.start)).sum(axis=1)
-        gains -= free * (2 + np.log1p(2 * records * distance / free)) / 4
+        # Choosing the best direction in pure noise gains about one unit for each free cell.
+        gains -= free * (0.9 + np.log1p(2 * records * distance / free) / 8)
         winner = gains.argmax()
         return (distributions[winner], shares[winner, 0]) if gains[winner] > MARGIN else None
 
@@ -117,7 +113,7 @@ class Cover:
 
     def _neighbourhoods(self, current: Floats, dispersion: float) -> Floats:
         """[seeds, sources]: of the worst-fitting sources, the two groups that agree best."""
-        far = np.argsort((current + self.expected / 2) * self.weights)[: 8 * FAR_SEEDS]
+        far = np.argsort((current + self._noise(dispersion)[1] / 2) * self.weights)[: 8 * FAR_SEEDS]
         seeds = self.counts[far[:FAR_SEEDS]] + len(self.start) / 2 * self.start
         logs = np.log(seeds / seeds.sum(axis=1, keepdims=True))
         deviance = 2 * (self.best_fit[far, 0] - logs @ self.counts[far].T)
@@ -132,17 +128,28 @@ class Cover:
         return 2 * (self.best_fit.T - np.log(distributions) @ self.counts.T)
 
     def _dispersion(self, deviance: Floats) -> float:
-        extra = (self.batches.sizes - 1).clip(1)
-        each = (deviance / (self.expected * (1 - 2 / (9 * self.expected + 9)) ** 3) - 1) / extra
-        median = weighted_median(each, self.weights * self.batches.votes)
-        return float(np.clip(median, LEAST_DISPERSION, 1))
+        """The dispersion at which half of the sources fit worse than their median would."""
+        rows = slice(DISPERSION_SOURCES)
+        inflation, mean = self._noise(DISPERSIONS[:, None], rows)
+        ratios = deviance[rows] / (inflation * mean * (1 - 2 / (9 * mean)) ** 3)
+        weights = (self.weights * self.batches.votes)[rows] + 1e-12
+        worse = (ratios**8 / (1 + ratios**8)) @ weights / weights.sum()
+        return float(np.exp(np.interp(-0.5, -worse, np.log(DISPERSIONS))))
+
+    def _noise(
+        self, dispersion: float | Floats, rows: Indices | slice = slice(None)
+    ) -> tuple[Floats, Floats]:
+        """How much dispersion inflates each source's deviance, and the mean of what is left."""
+        sizes = self.batches.sizes[rows]
+        inflation = 1 + (sizes - 1).clip(0) * dispersion
+        return inflation, self.expected(sizes / inflation)
 
     def _fit(
         self, deviance: Floats, dispersion: float, rows: Indices | slice = slice(None)
     ) -> tuple[Floats, Floats]:
         """The log likelihood, logarithmic in its tail, and the weight it gives one record."""
-        inflation = 1 + (self.batches.sizes[rows] - 1).clip(0) * dispersion
-        knee = self.expected[rows] + SLACK
+        inflation, mean = self._noise(dispersion, rows)
+        knee = mean + SLACK
         ratio = deviance / (inflation * knee)
         beyond = np.maximum(ratio, 1)
         return -knee / 2 * (np.minimum(ratio, 1) + np.log(beyond)), 1 / (inflation * beyond)
@@ -150,12 +157,3 @@ class Cover:
     def _means(self, weights: Floats) -> Floats:
         totals = (weights * self.weights) @ self.counts + np.sqrt(len(self.start)) * self.start
         return totals / totals.sum(axis=1, keepdims=True)
-
-
-def _expected_deviance(sizes: Floats, distribution: Floats) -> Floats:
-    """The mean deviance of a multinomial sample, which is below cells - 1 where counts are few."""
-    grid = 2.0 ** np.arange(17)
-    means = np.outer(grid, distribution)
-    # Within 15% of a Poisson count's mean deviance, at every mean.
-    each = 2 * means * np.log1p(1 / (2 * means)) * (1 + 0.45 * special.expit(-np.log(means)))
-    return np.interp(np.log(sizes.clip(1)), np.log(grid), (each.sum(axis=1) - 1).clip(1))

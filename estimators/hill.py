@@ -41,6 +41,7 @@ class Family:
     """Every hill that an axis of `steps` grid points allows."""
 
     steps: int
+    ceiling: int  # no exponential tail reaches this step
     shapes: tuple[Shape, ...]
     # For each kind of stray, the steps beyond the hill's edge at which they begin, and the
     # steps over which they thin out by a factor of e.
@@ -56,7 +57,7 @@ class Family:
         width, knee = np.array([(s.width, s.knee) for s in self.shapes]).T[:, :, None]
         offset = np.arange(self.steps) - self.places[:, None, None]
         z = offset / width
-        bend = np.clip(z, -LOWER_KNEE, knee)
+        bend = np.clip(z, -LOWER_KNEE, np.where(np.arange(self.steps) < self.ceiling, knee, np.inf))
         honest = _normalised(np.exp(np.maximum(bend**2 / 2 - bend * z, -150)))
         honest += SHARE_BELOW * _normalised((offset <= 0).astype(float))
         strays = [

@@ -10,10 +10,14 @@ from .axes import CONCENTRATIONS, Line, dispersion_likelihood, whole_line
 from .batches import Batches, Floats
 from .hill import PLACES_PER_STEP, Family, Hill, Shape, fit_hill
 
+# From this step on, sources pile up at the extremes, each sending nearly one value. A whole
+# population may be like that, but seldom is, and a tail that led there would be a second hill.
+POLARISED = int((CONCENTRATIONS > 1).sum())
 # Widths are in doublings of the variance. An exponential tail in that is a power law in the
 # shares; a narrow hill with such a tail is rare, so only many sources can establish it.
 DISPERSION = Family(
     len(CONCENTRATIONS),
+    POLARISED,
     (
         *(Shape(0.3, knee, prior) for knee, prior in ((0.35, 0.005), (1, 0.05), (3, 3))),
         *(Shape(0.5, knee, prior) for knee, prior in ((0.55, 0.005), (1, 0.05), (3, 1))),
@@ -24,6 +28,7 @@ DISPERSION = Family(
     strays=((1, 8), (2.5, 1.5)),
 )
 HARM = Family(
+    40,
     40,
     tuple(
         Shape(width, knee, prior)
@@ -52,7 +57,8 @@ def _paths() -> tuple[NDArray[np.intp], Floats]:
     extra = CLUMPS[:, :1] / BAND_RECORDS ** CLUMPS[:, 1:]
     doublings = np.log2(2 ** DISPERSION.places[:, None] + CONCENTRATIONS[0] * extra[:, None])
     paths = np.rint(doublings * PLACES_PER_STEP).clip(max=len(DISPERSION.places) - 1)
-    prior = np.where(CLUMPS[:, 0] > 0, 1 / len(CLUMPS), 1).repeat(len(DISPERSION.places))
+    prior = np.where(CLUMPS[:, 0] > 0, 1 / len(CLUMPS), 1)
+    prior = np.outer(prior, np.exp(-2 * (DISPERSION.places - POLARISED + 3).clip(0))).ravel()
     return paths.astype(np.intp).reshape(-1, len(BAND_RECORDS)), prior
 
 

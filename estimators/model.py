@@ -7,17 +7,21 @@ import numpy as np
 
 from .alike import NO_EVIDENCE, Likeness, fit_likeness
 from .batches import BLOCK_CELLS, Batches, Floats, Indices, Mask, weighted_median
-from .centres import Cover, divergence, smoothed
+from .centres import Cover, smoothed
 from .filter import run_filter
 from .honest import Continuum, Harm, Scatter, fit_harm, fit_scatter
+from .oddness import Oddness, fit_oddness
 from .population import Population, independent_records, learn_population
 from .rings import Group
-from .window import Window
+from .window import MOST_RECORDS, Window
 
 # A sampled source is left out of the fit as a copy once its evidence is this strong.
 COPY_EVIDENCE = 3.0
-# A group this many times as far out as the typical honest source is as likely bad as not.
-STANDS_OUT = 1.15
+# With the typical honest source at distance d, a group at d * (1 + STANDS_OUT * d) is as likely
+# bad as not: the more honest sources differ, the commoner are distinct honest groups.
+STANDS_OUT = 1.6
+# The first filtering allows this many times the median scatter, as the spread is not yet known.
+ROUGH_SLACK = 3
 # The weight of a source that is left out; above zero, so that no sum of weights is zero.
 LEFT_OUT = 1e-6
 # Numbers that scoring holds for each source, besides its counts.
@@ -30,7 +34,7 @@ class Evidence:
 
     stray: Floats  # [sources, columns] log likelihood ratios
     copy: Floats  # [sources, columns] log likelihood ratios
-    oddness: Floats  # [sources], how much more it diverges than the median source, at most
+    oddness: Floats  # [sources, columns]
     original: Indices  # [sources], equal for copies of the same thing
     group_odds: Floats  # [sources, groups], if the group is real
 
@@ -42,7 +46,7 @@ class Model:
     population: Population
     strays: tuple[Scatter | Continuum | Harm, ...]
     likenesses: tuple[Likeness | None, ...]
-    divergences: tuple[tuple[Floats, float], ...]  # the pooled distribution, and the median
+    oddnesses: tuple[Oddness, ...]
     blame: Floats  # [groups], the chance that each is bad, if it is real
     min_effect: float
 
@@ -53,16 +57,12 @@ class Model:
         return Evidence(*map(np.concatenate, zip(*blocks, strict=True)))
 
     def _block(self, block: Window) -> tuple[Floats, Floats, Floats, Indices, Floats]:
-        oddness = np.full(len(block.rows), -np.inf)
-        stray = np.zeros((len(block.rows), len(block.columns)))
+        stray, oddness = np.zeros((2, len(block.rows), len(block.columns)))
         for c, batches in enumerate(block.columns):
             found = self.strays[c].evidence(batches) * (batches.sizes > 0)
             matters = _matters(batches, self.population.covers[c].mean, self.min_effect)
             stray[:, c] = np.where(matters, found, found.clip(max=0))
-            if block.suspects[c] is None:
-                pooled, median = self.divergences[c]
-                shrink = batches.sizes / (batches.sizes + 10)
-                oddness = np.maximum(oddness, shrink * (divergence(batches, pooled) - median))
+            oddness[:, c] = self.oddnesses[c].of(batches)
         records = independent_records(self.population.rough, block.columns)
         odds = [group.odds(block.columns, records) for group in self.population.groups]
         copy, original = _copies(self.likenesses, block)
@@ -85,12 +85,8 @@ def fit_model(sample: Window, min_effect: float, max_bad_fraction: float) -> Mod
         )
     )
     blame = [_blame(group, sample, population, min_effect) for group in population.groups]
-    pooled = [smoothed(batches.votes @ batches.shares) for batches in sample.columns]
-    divergences = tuple(
-        (p, weighted_median(divergence(b, p), b.votes))
-        for b, p in zip(sample.columns, pooled, strict=True)
-    )
-    return Model(population, strays, likenesses, divergences, np.array(blame), min_effect)
+    oddnesses = tuple(map(fit_oddness, sample.columns, sample.suspects))
+    return Model(population, strays, likenesses, oddnesses, np.array(blame), min_effect)
 
 
 def mean_of(batches: Batches, members: Floats | Mask, fallback: Floats) -> Floats:
@@ -104,7 +100,7 @@ def _rough_scatter(sample: Window, column: int, max_bad_fraction: float) -> Scat
     batches, usable = sample.columns[column], np.where(sample.known_bad, LEFT_OUT, 1)
     p = smoothed(batches.votes @ batches.shares)
     dispersion = Cover(batches, usable, p).refit(p[None], np.ones(1)).dispersion
-    spread = dispersion * (np.diag(p) - np.outer(p, p))
+    spread = ROUGH_SLACK * dispersion * (np.diag(p) - np.outer(p, p))
     estimate = run_filter(batches, sample.searches[column], max_bad_fraction, spread, usable)
     centre = smoothed((estimate.weights * batches.votes) @ batches.shares)
     return fit_scatter(batches, usable, centre[None], np.ones(1))
@@ -133,11 +129,12 @@ def _blame(group: Group, sample: Window, population: Population, min_effect: flo
         effect, harm = np.abs(shift).sum() / 2, sample.suspects[c]
         if effect < min_effect or (harm is not None and shift @ harm <= 0):
             continue
-        if group.clear > 0.5:
+        if group.clear > 0.5 and len(cover.shares) == 1:
             return 1.0
         seen, sampling = _distances(batches, cover.mean)
         typical = weighted_median(seen**2 - sampling**2, population.weights * batches.votes)
-        blame = max(blame, 1 / (1 + (STANDS_OUT**2 * max(typical, 0) / (effect**2 + 1e-12)) ** 6))
+        typical = np.sqrt(max(typical, 0))
+        blame = max(blame, 1 / (1 + (typical * (1 + STANDS_OUT * typical) / (effect + 1e-9)) ** 12))
     return blame
 
 
@@ -149,5 +146,8 @@ def _matters(batches: Batches, centre: Floats, min_effect: float) -> Mask:
 
 def _distances(batches: Batches, centre: Floats) -> tuple[Floats, Floats]:
     """Each source's total-variation distance from the centre, and what sampling alone gives."""
-    sampling = np.sqrt(centre * (1 - centre)).sum() * np.sqrt(batches.noise / (2 * np.pi))
+    records = np.geomspace(1, MOST_RECORDS, 17)
+    # A cell adds half its mean deviation, which for a rare one is just its share.
+    each = np.minimum(centre, np.sqrt(np.outer(1 / records, centre * (1 - centre)) / (2 * np.pi)))
+    sampling = np.interp(batches.noise, 1 / records[::-1], each.sum(axis=1)[::-1])
     return np.abs(batches.shares - centre).sum(axis=1) / 2, sampling

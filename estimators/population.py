@@ -19,6 +19,8 @@ WITNESSES = 3
 KNOWN_BAD_ODDS = 2.0
 # One ring may take several centres: those that are this much nearer each other than the mean.
 CLOSE = 0.6
+# Log odds from which a group is taken out of the honest sources, and below which it is forgotten.
+CONFIRMED, NEGLIGIBLE = 0.5, -4
 # Each pass can find as many rings as a column has centres.
 MOST_PASSES = 6
 
@@ -125,10 +127,10 @@ class _RingSearch:
             group = group.strengthened(
                 KNOWN_BAD_ODDS * (members[self.sample.known_bad] > 0.8).sum()
             )
-            if group.log_odds > 0:
+            if group.log_odds > CONFIRMED:
                 self.groups.append(group)
                 self.weights = self.weights * (1 - members)
-            else:
+            elif group.log_odds > NEGLIGIBLE:
                 doubtful.append(group)
         return doubtful
 

@@ -111,7 +111,7 @@ def _clearness(batches: Batches, cover: Centres, inside: Floats, outside: Floats
     squared_radius = weights @ (offsets**2).sum(axis=1) + 1e-12
     widest = np.linalg.norm(offsets * np.sqrt(weights)[:, None], 2) ** 2 + 1e-12
     widest = max(widest - weights @ batches.noise[rows], widest / 2)
-    remote = np.interp(np.sqrt(towards @ towards / widest), REMOTE, (0, 1))
+    remote = np.interp(np.sqrt(towards @ towards / widest), REMOTE, (0, 0.75))
 
     directions = max(
         float((centre / scale**2).sum() ** 2 / ((centre / scale**2) ** 2).sum()) - 1, 1

@@ -38,14 +38,18 @@ def find_bump(likelihood: Floats, weights: Floats, middle: int, outside: Mask) -
     """
     likelihood, weights = _merged(likelihood, weights)
     steps = likelihood.shape[1]
-    rough = _mix(likelihood, weights, np.eye(steps)[None], ROUNDS // 4)[0][0] * ~outside
+    grid = np.arange(steps)
+    (free,), (free_fit,) = _mix(likelihood, weights, np.eye(steps)[None], ROUNDS // 4)
+    rough = free * ~outside
+    bells = _bells(np.full(12, rough @ grid / rough.sum()), np.geomspace(0.4, steps, 12), steps)
+    bells *= ~outside * rough.sum() / (bells @ ~outside)[:, None]
+    bell_fit = (np.log((bells + free * outside) @ likelihood.T) @ weights).max()
     mode = int(rough[:middle].argmax())
     rise = rough - _hill_under(rough, mode)
-    if rise[middle:].sum() * weights.sum() < 1:
+    if rise[middle:].sum() * weights.sum() < 1 or free_fit < bell_fit:
         return None
     peak = middle + int(rise[middle:].argmax())
 
-    grid = np.arange(steps)
     bumps = _bells(
         np.clip(peak + np.arange(-2, 3), 0, steps - 1).repeat(3), np.tile(WIDTHS, 5), steps
     )
@@ -62,10 +66,6 @@ def find_bump(likelihood: Floats, weights: Floats, middle: int, outside: Mask) -
     ring = np.where(outside, 0, _beyond_valley(densities[0], mode, peak))
     # One more honest source, anywhere: an empty valley is not proof that none could be there.
     honest = densities[0] - ring + 1 / (steps * weights.sum())
-    mean = densities[0] @ grid
-    bells = _bells(np.full(12, mean), np.geomspace(0.4, steps, 12), steps) * ~outside
-    bells *= (1 - densities[0] @ outside) / bells.sum(axis=1, keepdims=True)
-    bell_fit = (np.log((bells + densities[0] * outside) @ likelihood.T) @ weights).max()
     gains = fits[0] - np.array([fits[1:].max(), fits[1], bell_fit])
     top = np.convolve(densities[0] * ~outside, np.ones(3) / 3, "same")[middle:].max()
     return Bump(honest, ring, *gains, top / densities[0, mode : peak + 1].min())

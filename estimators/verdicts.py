@@ -7,6 +7,7 @@ from scipy import special
 
 from .batches import Floats, Indices, Mask
 from .model import Model
+from .oddness import as_evidence
 from .scores import Kind
 from .window import Window
 
@@ -73,10 +74,9 @@ def verdicts(model: Model, window: Window, fdr: float) -> Verdicts:
         Kind.FAR_OUT,
     )
     honest = ~window.known_bad / (1 + odds)
+    log_ratio = np.log(odds / (priors.sum() + ring_priors.sum()))
     return Verdicts(
-        score=np.logaddexp(
-            np.log(odds / (priors.sum() + ring_priors.sum())), 2 * np.arcsinh(2 * found.oddness) - 2
-        ),
+        score=np.logaddexp(log_ratio, as_evidence(found.oddness @ column_votes(found.oddness))),
         flagged=flagged,
         insufficient=few & ~flagged,
         ring=ring,
@@ -96,15 +96,19 @@ def joint_evidence(evidence: Floats) -> Floats:
     columns = evidence.shape[1]
     if columns == 1:
         return evidence[:, 0]
-    some = evidence[:: len(evidence) // CORRELATION_SOURCES + 1]
+    one = special.logsumexp(evidence, axis=1) - np.log(columns)
+    several = (np.logaddexp(evidence, 0) - np.log(2)) @ column_votes(evidence)
+    return np.logaddexp(one, several) - np.log(2)
+
+
+def column_votes(values: Floats) -> Floats:
+    """[columns]: 1 for a column of values[sources, columns] that is like no other, less if it is."""
+    some = values[:: len(values) // CORRELATION_SOURCES + 1]
     pairs = zip(np.sort(some, axis=0).T, some.T, strict=True)
     ranks = np.array([np.searchsorted(ordered, column) for ordered, column in pairs], float)
     ranks -= ranks.mean(axis=1, keepdims=True)
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True) + 1e-12
-    votes = 1 / (ranks @ ranks.T).clip(0).sum(axis=1).clip(1)
-    one = special.logsumexp(evidence, axis=1) - np.log(columns)
-    several = (np.logaddexp(evidence, 0) - np.log(2)) @ votes
-    return np.logaddexp(one, several) - np.log(2)
+    return 1 / (ranks @ ranks.T).clip(0).sum(axis=1).clip(1)
 
 
 def flags(odds: Floats, eligible: Mask, fdr: float) -> Mask:
