@@ -5,8 +5,9 @@ import math
 import os
 import re
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain, filterfalse
 from operator import itemgetter
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ ENVIRONMENT_PREFIX = "SOURCESIEVE_KAFKA_"
 
 _URL = re.compile(r"kafka://(?P<brokers>[\w.:,\[\]-]+)/(?P<name>[\w.-]+)/?")
 _MAX_MESSAGES = 100_000  # in one batch
+_MESSAGES_AT_A_TIME = 500  # stay in the processor's cache, which halves their cost
 _REQUEST_SECONDS = 3
 _METADATA_SECONDS = 10  # between looks for new partitions
 _FROM_THE_END = ("latest", "largest", "end")
@@ -90,14 +92,14 @@ def connect(kind: Any, settings: dict[str, Any]) -> Any:
 
 @dataclass(frozen=True)
 class _Messages:
-    """Offsets are looked up only for the few records that go unused."""
-
-    messages: Sequence[Any]
+    topic: str
+    partitions: np.ndarray
+    offsets: np.ndarray
     payloads: Origin
 
     def places(self, positions: np.ndarray) -> list[str]:
-        chosen = (self.messages[position] for position in positions)
-        return [f"{m.topic()} partition {m.partition()} offset {m.offset()}" for m in chosen]
+        chosen = zip(self.partitions[positions], self.offsets[positions], strict=True)
+        return [f"{self.topic} partition {at} offset {offset}" for at, offset in chosen]
 
     def texts(self, positions: np.ndarray) -> list[str]:
         return self.payloads.texts(positions)
@@ -143,12 +145,8 @@ class KafkaReader:
     def read(self) -> list[Delivery]:
         if not self.partitions or time.monotonic() - self._looked > _METADATA_SECONDS:
             self._find_partitions()
-        messages = self._consumer.consume(_MAX_MESSAGES, WAIT_SECONDS)
-        events = []
-        if any(map(self._kafka.Message.error, messages)):
-            events = [message for message in messages if message.error()]
-            messages = [message for message in messages if not message.error()]
-        deliveries = [self._deliver(messages)] if messages else []
+        payloads, labels, events = self._consume()
+        deliveries = [self._deliver(payloads, *np.hstack(labels))] if payloads else []
         self._flowing.clear()
         for event in events:
             if event.error().code() != self._kafka.KafkaError._PARTITION_EOF:
@@ -177,21 +175,32 @@ class KafkaReader:
     def close(self) -> None:
         self._consumer.close()
 
-    def _deliver(self, messages: list[Any]) -> Delivery:
-        message, count = self._kafka.Message, len(messages)
-        payloads = list(map(message.value, messages))
-        if not all(payloads):
-            payloads = [payload or b"" for payload in payloads]
-        stamps = np.fromiter(map(itemgetter(1), map(message.timestamp, messages)), np.int64, count)
-        partitions = np.fromiter(map(message.partition, messages), np.int64, count)
-        last = np.full(partitions.max() + 1, -1)
-        np.maximum.at(last, partitions, np.arange(count))
-        for position in last[last >= 0]:
-            self._offsets[messages[position].partition()] = messages[position].offset() + 1
+    def _consume(self) -> tuple[list[bytes], list[np.ndarray], list[Any]]:
+        """The payloads; their partitions, offsets and timestamps; and the client's events."""
+        get, deadline = self._kafka.Message, time.monotonic() + WAIT_SECONDS
+        payloads: list[bytes] = []
+        labels, events = [], []
+        while len(payloads) < _MAX_MESSAGES and (left := deadline - time.monotonic()) > 0:
+            messages = self._consumer.consume(_MESSAGES_AT_A_TIME, left)
+            if any(map(get.error, messages)):
+                events += filter(get.error, messages)
+                messages = list(filterfalse(get.error, messages))
+            payloads += [message.value() or b"" for message in messages]
+            stamps = map(itemgetter(1), map(get.timestamp, messages))
+            numbers = chain(map(get.partition, messages), map(get.offset, messages), stamps)
+            labels.append(np.fromiter(numbers, np.int64, 3 * len(messages)).reshape(3, -1))
+        return payloads, labels, events
 
+    def _deliver(self, payloads: list[bytes], *labels: np.ndarray) -> Delivery:
+        partitions, offsets, stamps = labels
+        last = np.full(partitions.max() + 1, -1)
+        np.maximum.at(last, partitions, offsets)
+        self._offsets |= {at: offset + 1 for at, offset in enumerate(last.tolist()) if offset >= 0}
         micros = np.minimum(stamps, LATEST // 1_000) * 1_000
         batch = batch_of_messages(payloads, micros, self._config, self._topic.name)
-        batch = replace(batch, origin=_Messages(messages, batch.origin))
+        batch = replace(
+            batch, origin=_Messages(self._topic.name, partitions, offsets, batch.origin)
+        )
         return Delivery(batch, partitions[batch.positions], batch.arrivals)
 
     def _find_partitions(self) -> None:
