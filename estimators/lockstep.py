@@ -14,8 +14,8 @@ from .consensus import Ints
 WITNESSES = 32  # a ring with a twentieth of a value's holders is among them four times in five
 PARTNER_EDGES = (1, 2, 4)  # partners on a value, at which lockstep rises by a cell
 CLOSEST = 3  # partners kept for each source; enough to link a ring into one piece
-REPEAT_FACTOR = 3  # times as often as others, and at least this often: twice is often a retry
-REPEAT_CHANCE = 1e-3  # and if chance gives so many repeats less often than this
+REPEAT_FACTOR = 3  # a value may be sent this often, or this many times as often as by others
+REPEAT_CHANCE = 1e-3  # more is excess if chance gives it less often than this
 PARTNER = 20  # the likelihood ratio at which one pair, taken alone, is significant at 5%
 WIDESPREAD = 0.1  # with this share of sources proven to have partners, sharing is no accident
 FITTING_ROUNDS = 30  # of matching activity and popularity to the totals
@@ -23,15 +23,14 @@ _LARGEST_LOG = 500  # sums of ratios stay finite
 
 
 def repeats(source: Ints, value: Ints, count: Ints) -> Ints:
-    """For each holding, the records beyond the first, if others' use cannot explain them."""
+    """For each holding, the records that neither retries nor others' use of the value explain."""
     sizes = np.bincount(source, count)[source]
     others = np.bincount(value, count)[value] - count
     expected = sizes * (others + 1) / (count.sum() - sizes + 1)
-    rows = np.flatnonzero(count >= REPEAT_FACTOR * np.maximum(expected, 1))
-    rows = rows[special.gammainc(count[rows] - 1, expected[rows]) < REPEAT_CHANCE]
-    repeated = np.zeros_like(count)
-    repeated[rows] = count[rows] - 1
-    return repeated
+    excess = count - np.ceil(REPEAT_FACTOR * np.maximum(expected, 1)).astype(np.int64)
+    rows = np.flatnonzero(excess > 0)
+    excess[rows] *= special.gammainc(count[rows] - 1, expected[rows]) < REPEAT_CHANCE
+    return np.maximum(excess, 0)
 
 
 def choose_witnesses(source: Ints, value: Ints, priority: np.ndarray) -> tuple[Ints, Floats]:

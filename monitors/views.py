@@ -25,7 +25,7 @@ AGREEMENT = {
     "an uncommon answer": "give an answer that few others give",
     "a rare answer": "give an answer that hardly any other gives",
 }
-REPEATS = {"ordinary": "", "repeated": "repeat a value that the source sent before"}
+REPEATS = {"ordinary": "", "repeated": "are excess repeats of a value"}
 LOCKSTEP = {
     "no partner": "",
     "1 partner": "of its values are shared with a source that overlaps with it beyond chance",
