@@ -14,7 +14,7 @@ from .config import Config, Value
 from .counts import Counts, total
 from .tally import ranked, rows_of, tally
 
-SHARD_RECORDS = 1_000_000  # a shard of this size takes a few seconds and a few hundred MB
+SHARD_RECORDS = 1_000_000  # a shard of this size takes a few seconds and about half a GB
 MAX_SHARDS = 256
 PRESENT = "(present)"  # stands for every label of an id column
 FEW_NUMBERS = 11  # up to a scale of 0 to 10, numbers are answers on which sources can agree

@@ -15,6 +15,7 @@ from .view import LABEL_WIDTH, View
 
 NOTABLE = 2.0  # evidence of 7 to 1 is worth a mention, for a second column or an unflagged source
 SHORTFALL = 0.5  # a lack of records is named only where it says twice as much as any excess
+BLOCK_SOURCES = 20_000  # explained at a time, which bounds temporary arrays
 RING_ADVICE = "If this is a distinct honest group, use --segment, --context or the trusted list"
 
 
@@ -47,7 +48,8 @@ def source_reasons(
         pa.array([*standing, None]).take(first_true),
         pa.array([None, *rings], pa.string()).take(ring[rows]),
     ]
-    return pc.replace_with_mask(reasons, pa.array(notable), _join(parts))
+    joined = pc.binary_join_element_wise(*parts, "; ", null_handling="skip")
+    return pc.replace_with_mask(reasons, pa.array(notable), joined)
 
 
 def ring_reason(
@@ -76,9 +78,9 @@ def _column_clauses(
         column = np.where(needed | (evidence[np.arange(len(rows)), column] > NOTABLE), column, -1)
         clauses = pa.nulls(len(rows), pa.string())
         for i in np.unique(column[column >= 0]):
-            counts = histograms[i][rows[column == i]]
-            found = _clauses(views[i], counts, scores.distributions[i])
-            clauses = pc.replace_with_mask(clauses, pa.array(column == i), found)
+            blocks = np.array_split(rows[column == i], len(rows) // BLOCK_SOURCES + 1)
+            found = [_clauses(views[i], histograms[i][b], scores.distributions[i]) for b in blocks]
+            clauses = pc.replace_with_mask(clauses, pa.array(column == i), pa.concat_arrays(found))
         parts.append(clauses)
     return parts
 
@@ -97,7 +99,7 @@ def _clauses(view: View, counts: Ints, genuine: Floats) -> pa.Array:
     return pc.binary_join_element_wise(
         f"{printable(view.name, 2 * LABEL_WIDTH)}: ",
         _percents(seen[np.arange(len(best)), best]),
-        pa.array(endings).take(run),
+        pa.array(endings, pa.string()).take(run),
         _percents(expected[0, best]),
         "",
     )
@@ -129,7 +131,3 @@ def _percents(shares: Floats) -> pa.Array:
     whole = np.rint(shares * 100).astype(int)
     nearly = [(whole == 0) & (shares > 0), (whole == 100) & (shares < 1)]
     return words.take(np.select(nearly, [101, 102], whole))
-
-
-def _join(parts: Sequence[pa.Array]) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, "; ", null_handling="skip")
