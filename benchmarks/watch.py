@@ -118,11 +118,11 @@ def latency(folder: Path) -> None:
 
 
 def memory(folder: Path) -> None:
-    """1,000 windows, each of 300 sources that were never seen before, closed five at a time."""
-    simulation = Simulation("clicks", 300)
+    """1,000 windows, each of about 1,000 sources never seen before, closed five at a time."""
+    simulation = Simulation("clicks", 2_000)
     with watching("-", folder) as (process, _):
         for hour in range(1_002):
-            table = simulation.records(6_000, START + hour * HOUR, HOUR)
+            table = simulation.records(2_000, START + hour * HOUR, HOUR)
             names = pc.binary_join_element_wise(table["publisher"], str(hour), "-")
             write_stream([table.set_column(1, "publisher", names)], process.stdin, "jsonl")
             if (closed := hour - 1) > 0 and closed % 5 == 0:

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -21,6 +22,15 @@ _SAMPLE_WANTED, _SAMPLE_USED = 1_000, 50_000  # records
 _MAX_ZONE_OFFSET = 14 * 3_600  # seconds; a local time without a zone is read as UTC
 _MAX_WINDOWS_AHEAD = 50  # of the slowest partition, which bounds the counts held in a replay
 _MARKS_IN_IDLE, _MIN_SECONDS_BETWEEN_MARKS = 10, 0.3
+_CREDIBLE_SHARE = 0.2  # of the sources of the largest partition
+
+
+class _Mark(NamedTuple):
+    """How things stood at a recent moment."""
+
+    moment: float
+    records: dict[int, int]
+    lead: int
 
 
 class Feed:
@@ -35,8 +45,7 @@ class Feed:
         self._sampled: list[Delivery] = []
         self.quiet: set[int] = set()
         """The partitions that had no record in the last idle period."""
-        records = {partition: clock.records for partition, clock in self.clocks.items()}
-        self._marks = deque([(time.monotonic(), records)])  # how many had voted at recent moments
+        self._marks = deque([self._mark()])
 
     @property
     def watermark(self) -> int:
@@ -110,31 +119,44 @@ class Feed:
         return replace(batch, fields=fields, arrivals=arrivals)
 
     def _notice_silence(self) -> None:
-        """Stop waiting for the sources and partitions that have been silent for `idle`."""
+        """Stop waiting for the sources and partitions that have been silent or stuck for `idle`."""
         now, idle, marks = time.monotonic(), self.config.live.idle, self._marks
-        if now - marks[-1][0] < max(_MIN_SECONDS_BETWEEN_MARKS, idle / _MARKS_IN_IDLE):
+        if now - marks[-1].moment < max(_MIN_SECONDS_BETWEEN_MARKS, idle / _MARKS_IN_IDLE):
             return
-        marks.append((now, {partition: clock.records for partition, clock in self.clocks.items()}))
-        while now - marks[1][0] >= idle:
+        marks.append(self._mark())
+        while now - marks[1].moment >= idle:
             marks.popleft()
-        since, records = marks[0]
+        then = marks[0]
         self.quiet.clear()
-        for partition in self.reader.drained(since) if now - since >= idle else ():
-            clock, before = self.clocks[partition], records.get(partition, 0)
+        for partition in self.reader.drained(then.moment) if now - then.moment >= idle else ():
+            clock, before = self.clocks[partition], then.records.get(partition, 0)
             clock.give_up_waiting(before, int(time.time()), self.config)
+            if clock.time < then.lead:
+                clock.move_to(then.lead, self.config)
             if clock.records == before:
                 self.quiet.add(partition)
 
     def _keep_together(self) -> None:
         """Quiet partitions follow the others, and those far ahead wait for the slowest."""
         times = {partition: clock.time for partition, clock in self.clocks.items()}
-        active = [at for partition, at in times.items() if partition not in self.quiet]
-        slowest = min(active, default=max(times.values(), default=UNSET))
+        slowest = min(
+            [self._lead(), *(times[partition] for partition in times.keys() - self.quiet)]
+        )
         for partition in self.quiet:
             self.clocks[partition].move_to(slowest, self.config)
         reach = _MAX_WINDOWS_AHEAD * (self.config.window or 0)
         limit = NO_CEILING if slowest == UNSET else slowest + reach
         self.reader.hold_back([partition for partition, at in times.items() if at > limit])
+
+    def _lead(self) -> int:
+        """The latest clock, but for those of a few sources that have a partition to themselves."""
+        clocks = self.clocks.values()
+        enough = _CREDIBLE_SHARE * max((len(clock.votes) for clock in clocks), default=0)
+        return max((clock.time for clock in clocks if len(clock.votes) >= enough), default=UNSET)
+
+    def _mark(self) -> _Mark:
+        records = {partition: clock.records for partition, clock in self.clocks.items()}
+        return _Mark(time.monotonic(), records, self._lead())
 
 
 def _as_sample(delivery: Delivery, config: Config) -> Batch:

@@ -37,6 +37,7 @@ from .reader import WAIT_SECONDS, Delivery
 log = logging.getLogger("sourcesieve.watch")
 
 _PEEK_BYTES = 1 << 14
+_RETRY_SECONDS = 60
 _REST_FACTOR = 10  # a folder that is slow to list is listed less often
 _WRITE_BUFFER_BYTES = 4_096  # a writer that buffers its output stops at a multiple of this
 
@@ -58,12 +59,15 @@ class FileReader:
         """`skip` is the folder of results, which may lie inside the watched one."""
         if not (re.search(r"[*?\[]|://", location) or Path(location).expanduser().exists()):
             raise ConfigError(f"{location}: no such file or folder")
+        if Path(location).is_fifo():
+            raise ConfigError(f"{location} is a pipe; send it to standard input, with watch -")
         self._location, self._config, self._skip = location, config, skip
         self._bookmarks = Bookmarks((position or {}).get("files", []))
         self._seen = {path: mark.version for path, mark in self._bookmarks.by_path.items()}
+        self._failed: dict[str, float] = {}
         self._waiting: deque[tuple[int, InputFile]] = deque()
         self._reading: Iterator[list[Batch]] = iter(())
-        self._amid_a_file = False
+        self._has_more = False
         self._next_look = 0.0
 
     @property
@@ -81,7 +85,7 @@ class FileReader:
         return [Delivery(batch, ceiling=ceiling) for batch in batches or ()]
 
     def drained(self, since: float) -> Collection[int]:
-        return () if self._waiting or self._amid_a_file else self.partitions
+        return () if self._waiting or self._has_more else self.partitions
 
     def hold_back(self, partitions: Collection[int]) -> None:
         """There is only one."""
@@ -94,14 +98,22 @@ class FileReader:
         time.sleep(min(WAIT_SECONDS, max(0, self._next_look - time.monotonic())))
         if (started := time.monotonic()) < self._next_look:
             return
-        files = []
-        with suppress(ConfigError):  # there are none yet
+        try:
             files = find_files([self._location], Path(), self._skip)
+        except ConfigError:  # there are none yet
+            files = []
+        except SourcesieveError as error:
+            log.warning(f"Waiting: {error}")
+            self._next_look, self._has_more = time.monotonic() + _RETRY_SECONDS, True
+            return
+        self._has_more = False
         self._next_look = time.monotonic() + max(
             WAIT_SECONDS, _REST_FACTOR * (time.monotonic() - started)
         )
         self._seen = {file.path: self._seen[file.path] for file in files if file.path in self._seen}
-        changed = [file for file in files if self._seen.get(file.path) != version_of(file)]
+        again = {path for path, moment in self._failed.items() if moment < started - _RETRY_SECONDS}
+        self._failed = {path: self._failed[path] for path in self._failed.keys() - again}
+        changed = [f for f in files if f.path in again or self._seen.get(f.path) != version_of(f)]
         self._bookmarks.forget_all_but(self._seen)
         starts = [self._start(file) if len(changed) > 1 else UNSET for file in changed]
         self._waiting.extend(sorted(zip(starts, changed, strict=True), key=lambda pair: pair[0]))
@@ -119,15 +131,16 @@ class FileReader:
         return UNSET
 
     def _read_or_warn(self, file: InputFile) -> Generator[list[Batch]]:
-        """A bad file is tried again when it changes: it may be only half written."""
+        """A bad file is tried again later, or when it changes: it may be only half written."""
         self._seen[file.path] = version_of(file)
         try:
             yield from self._read(file)
         except SourcesieveError as error:
             if isinstance(error, ConfigError) and not (self._bookmarks.by_path or self._waiting):
                 raise
-            log.warning(f"Skipped until it changes: {error}")
-        self._amid_a_file = False
+            log.warning(f"Skipped for now: {error}")
+            self._failed[file.path] = time.monotonic()
+        self._has_more = False
 
     def _read(self, file: InputFile, peek: bool = False) -> Generator[list[Batch]]:
         """The batches that are new. Unless this is a `peek`, the bookmark moves with each."""
@@ -152,7 +165,7 @@ class FileReader:
             if is_table:
                 for unit in islice(read_units(Piece(file), config), bookmark.offset, None):
                     bookmark.move(bookmark.offset + 1, head)
-                    self._amid_a_file = not peek
+                    self._has_more = not peek
                     yield [parse(unit, config)]
             else:
                 offset = max(start, bookmark.offset)
@@ -168,7 +181,7 @@ class FileReader:
                         batches += lines.cut(b"", config, final=True)
                     bookmark.move(offset - len(lines.pending), head[:KNOWN_BY_BYTES])
                     bookmark.line, bookmark.skipping = lines.line, lines.skipping
-                    self._amid_a_file = not (ended or peek)
+                    self._has_more = not (ended or peek)
                     yield batches
                 if lines.pending and not still:
                     self._seen.pop(file.path, None)

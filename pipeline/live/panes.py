@@ -19,7 +19,8 @@ MAX_OPEN_BYTES = 1 << 30  # about 25 million rows of counts
 MAX_SEGMENTS, MAX_LONE_SEGMENTS = 10_000, 100  # in one window; each costs a judgement and a file
 CROWDED_OUT, OTHER_SEGMENTS = "over the memory limit", "(other)"
 
-_LARGE_SHARE = 0.1  # of the open counts, held by one source
+# A source is large if it holds this share of the open counts, and this many times the median.
+_LARGE_SHARE, _LARGE_MULTIPLE = 0.1, 10
 
 
 class OpenPanes:
@@ -54,7 +55,7 @@ class OpenPanes:
         step = self._config.every or length
         panes = {pane for t in self._tally.tables for pane in t["pane"].dictionary.to_pylist()}
         ends: list[int] = []
-        for pane in sorted(panes):
+        for pane in sorted(pane for pane in panes if pane < until):
             first = first_window_end(max(pane, ends[-1] if ends else after) * SECOND, self._config)
             ends += range(first, min(pane + length, until) + 1, step)
             if len(ends) >= limit:
@@ -76,9 +77,9 @@ class OpenPanes:
             self._bytes = counts.nbytes
             if self._bytes > MAX_OPEN_BYTES / 4:
                 names, held = counts["source"].dictionary, _bytes_held(counts)
-                large = (held > _LARGE_SHARE * held.sum()) | (self._bytes > MAX_OPEN_BYTES)
-                self._refused = names.filter(large)
-                self._known = names if self._bytes > MAX_OPEN_BYTES / 2 else None
+                large = held > max(_LARGE_SHARE * held.sum(), _LARGE_MULTIPLE * np.median(held))
+                self._refused = names if self._bytes > MAX_OPEN_BYTES else names.filter(large)
+                self._known = names if self._bytes > MAX_OPEN_BYTES * 3 / 4 else None
         self._review_at = self._bytes + MAX_OPEN_BYTES // 8
 
 

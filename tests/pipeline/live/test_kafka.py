@@ -74,6 +74,25 @@ def test_empty_partitions_and_a_lying_timestamp_neither_hold_nor_hurry_windows(b
     assert sum(records_by_hour(tmp_path).values()) == 1_000
 
 
+def test_a_liar_with_a_partition_to_itself_does_not_hurry_the_others(broker, tmp_path):
+    config = job({"idle": "1s"})
+    broker.send("clicks", 0, clicks(1_000, 1))
+    broker.send("clicks", 1, [click("liar", START + 900 * HOUR)] * 200)
+    watch(broker.url("clicks"), config, tmp_path, has_windows(1))
+    broker.send("clicks", 0, clicks(500, 0.5, START + HOUR))
+    assert watch(broker.url("clicks"), config, tmp_path, has_read(1_700)).late == 0
+
+
+def test_a_stuck_source_with_a_partition_to_itself_does_not_hold_the_others(broker, tmp_path):
+    def keep_sending(running):
+        broker.send("clicks", 1, [click("stuck", START)])
+        return running.store.windows()
+
+    broker.send("clicks", 0, clicks(1_000, 1.5, START + HOUR))
+    watch(broker.url("clicks"), job({"idle": "1s"}), tmp_path, keep_sending)
+    assert 1 in records_by_hour(tmp_path)
+
+
 def test_a_topic_whose_records_are_all_late_gets_a_message_with_the_cause(broker, tmp_path, caplog):
     broker.send("clicks", 0, clicks(1_000, 1), [START + 48 * HOUR] * 1_000)
     assert watch(broker.url("clicks"), job(), tmp_path, has_read(1_000)).late == 1_000
