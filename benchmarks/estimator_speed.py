@@ -12,6 +12,7 @@ from sourcesieve.estimators.excess import Excess
 from sourcesieve.estimators.subsets import fast, semidefinite
 
 BAD_FRACTION = 0.2
+REPEATS = 3
 
 
 def attacked(rng, sources, categories, records, rings):
@@ -35,24 +36,25 @@ def timed(function, *arguments, repeats=1):
 
 
 def search(counts, method):
+    """The excess that one search finds, and its least time, with the matrix already built."""
     batches = as_batches(counts)
-    excess = Excess(batches, batches.heads, None)
-    assert excess.matrix.size  # both searches are handed the matrix, so build it first
-    subset, seconds = timed(fast if method == "fast" else semidefinite, excess)
-    return excess.of(subset[:, None])[0], seconds
+    fresh = [Excess(batches, batches.heads, None) for _ in range(REPEATS)]
+    matrices = [excess.matrix for excess in fresh]
+    runs = [timed(fast if method == "fast" else semidefinite, excess) for excess in fresh]
+    subset = runs[0][0]
+    return subset @ matrices[0] @ subset, min(seconds for _, seconds in runs)
 
 
 def compare_methods(rng):
     cases = [attacked(rng, 500, 64, 1000, rings) for rings in (1, 1, 2, 2, 4, 4)]
-    search(cases[0][0], "sdp")  # importing cvxpy is not part of its time
     print("64 categories, 500 sources     fast      sdp  sdp/fast   fast       sdp")
     runs = [[search(counts, method) for counts, _ in cases] for method in ("fast", "sdp")]
     report("one search", runs, "excess found")
     for function in filter_batches, estimate_distribution:
         runs = []
-        for method, repeats in ("fast", 3), ("sdp", 1):
+        for method in "fast", "sdp":
             call = partial(function, max_bad_fraction=BAD_FRACTION, method=method)
-            results = [(*timed(call, counts, repeats=repeats), p) for counts, p in cases]
+            results = [(*timed(call, counts, repeats=REPEATS), p) for counts, p in cases]
             runs.append([(np.abs(e.distribution - p).sum() / 2, s) for e, s, p in results])
         report(function.__name__, runs, "error")
 

@@ -10,7 +10,7 @@ from .excess import Excess
 from .subsets import LOG_SUBSETS_PER_CATEGORY, Search
 
 # Slack in the tail bound, inside and outside its square root. With these, simulated honest
-# batches fail the test about once in 500 times.
+# batches fail the test less than once in 500 times.
 LOG_RISK, MARGIN = 3.0, 0.5
 
 
