@@ -73,6 +73,8 @@ def rings(reader: Reader, query: Query) -> Json:
 def standings(reader: Reader, query: Query) -> Json:
     """The sources that stand flagged across windows."""
     window = reader.window(None)
+    if reader.history.newest is None:  # an empty answer would empty the blocklist
+        raise NotFoundError("there are no standings yet; try again when /readyz answers")
     if query.window and reader.window(query.window) != window:
         raise NotFoundError("standings are kept only as of the newest window; pull them again")
     flagged = reader.history.flagged().drop_columns(["flagged", "score"])

@@ -16,7 +16,7 @@ from ..windows import Window
 from . import api, pages
 from .evidence import Evidence, find
 from .query import Query
-from .reading import NotFoundError, Reader
+from .reading import NEARBY_VERDICTS, NotFoundError, Reader
 
 _WAITING_REFRESH = 5  # seconds
 _HEADERS = [
@@ -111,7 +111,7 @@ def _overview(reader: Reader, query: Query) -> str:
     if not summaries:
         text = "Results appear here when a window with records closes. This page reloads itself."
         return pages.document(pages.message("No results yet", text), refresh=_WAITING_REFRESH)
-    return pages.document(pages.overview(reader, summaries[0], _Links(), query))
+    return pages.document(pages.overview(reader, summaries[0], _Links(), query, pages.Detail()))
 
 
 def _window_of(reader: Reader, query: Query) -> Window:
@@ -133,7 +133,7 @@ def _evidence(reader: Reader, query: Query) -> Evidence:
     # However long ago a standing was raised, the window that raised it holds the source.
     held = reader.history.standing(*reader.history.resolve(query.segment or "", query.name))
     raised = [w for w in reader.windows if held and w.end == held.since]
-    searched = sorted({*raised, *reader.around(window, sources or 1)})
+    searched = sorted({*raised, *reader.around(window, NEARBY_VERDICTS // (sources or 1))})
     return find(reader, query.name, searched, query.segment)
 
 

@@ -1,6 +1,6 @@
 """The geometry of the charts. `templates/charts.html` draws it; lengths are in percent."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +15,8 @@ ORDERED_BARS = 12  # a scale of 0 to 10 and its missing values; longer ones are 
 DENSITY_BINS = 28
 SMOOTH_SHARE = 0.75  # of the genuine mass; a density leaves out what is on exact values
 MAP_WIDTH, MAP_HEIGHT, MAP_MARGIN = 480, 360, 18
-MAP_DOTS, MAP_MARKS = 2_500, 400  # unflagged and flagged sources; more would only overlap
-LABEL_OFFSET = 12
+DOTS_PER_MARK = 6  # a flagged source has a name and a link, so it weighs more on the page
+LABEL_OFFSET = 20  # from a member; labels are as wide
 RING_COLUMNS, RING_DISTANCE = 2, 0.1  # how many a ring shows, and what is worth showing
 
 
@@ -139,36 +139,36 @@ class Map:
     size: tuple[int, int] = (MAP_WIDTH, MAP_HEIGHT)
 
 
-def source_map(verdicts: pa.Table, rings: Sequence[Ring]) -> Map | None:
-    """None if the sources have no places to tell them apart."""
+def source_map(verdicts: pa.Table, rings: Sequence[Ring], most: int) -> Map | None:
+    """Up to `most` unflagged sources, and fewer flagged. None if all lie in one place."""
     flagged = pc.equal(verdicts["status"], "flagged").to_numpy()
-    dots = _spaced(np.flatnonzero(~flagged), MAP_DOTS)
-    marks = _spaced(np.flatnonzero(flagged), MAP_MARKS)
+    dots = _spaced(np.flatnonzero(~flagged), most)
+    marks = _spaced(np.flatnonzero(flagged), most // DOTS_PER_MARK)
     shown = verdicts.take(np.concatenate([dots, marks]))
     x, y = _axis(shown["map_x"], MAP_WIDTH), _axis(shown["map_y"], MAP_HEIGHT)
     places = list(zip(x.tolist(), y.tolist(), strict=True))
     if len(set(places)) < 2:
         return None
     ring_of = shown["ring"].fill_null(0).to_numpy()
-    labels = [
-        (ring.number, *_beside(x[members], y[members]))
-        for ring in rings
-        if (members := ring_of == ring.number).any()
-    ]
+    labels: dict[int, complex] = {}
+    for ring in rings:
+        if len(members := (x + 1j * y)[ring_of == ring.number]):
+            labels[ring.number] = _label_place(members, labels.values())
     named = shown[len(dots) :].select(["source", "ring"]).to_pylist()
     return Map(
         "".join(f"M{a} {b}h0" for a, b in sorted(set(places[: len(dots)]))),
         [(r["source"], r["ring"], *at) for r, at in zip(named, places[len(dots) :], strict=True)],
-        labels,
+        [(number, round(at.real), round(at.imag)) for number, at in labels.items()],
         sampled=len(shown) < len(verdicts),
     )
 
 
-def _beside(x: np.ndarray, y: np.ndarray) -> tuple[int, int]:
-    """A place for a ring's label: by its most central member, without hiding a tight ring."""
-    at = np.hypot(x - np.median(x), y - np.median(y)).argmin()
-    inwards = np.copysign(LABEL_OFFSET, [MAP_WIDTH / 2 - x[at], MAP_HEIGHT / 2 - y[at]])
-    return int(x[at] + inwards[0]), int(y[at] + inwards[1])
+def _label_place(members: np.ndarray, taken: Collection[complex]) -> complex:
+    """Beside a ring's central member, so as not to hide a tight ring, and off other labels."""
+    centre = members[np.abs(members - members.mean()).argmin()]
+    inwards = np.angle(complex(MAP_WIDTH, MAP_HEIGHT) / 2 - centre)
+    places = centre + LABEL_OFFSET * np.exp(1j * (inwards + np.array([0, 1.2, -1.2, 2.4, -2.4])))
+    return min(places, key=lambda place: sum(abs(place - other) < LABEL_OFFSET for other in taken))
 
 
 def _spaced(rows: np.ndarray, most: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from ..labels import is_altered
 from ..results import Profile, Ring, Summary
 from ..standing import Standing
 from ..windows import Window
-from .reading import NotFoundError, Reader, resolve
+from .reading import NEARBY_VERDICTS, NEARBY_WINDOWS, NotFoundError, Reader, resolve
 
 COVERAGE = 0.95  # of honest sources, whose share of a cell lies inside the range shown
 CELLS_SHOWN = 10  # of a column without an order
@@ -94,31 +94,40 @@ class Evidence:
 
 def find(reader: Reader, name: str, windows: Sequence[Window], segment: str | None) -> Evidence:
     """From the newest of `windows` that flagged the source, or else the newest that holds it."""
-    newest = None
+    newest, damage = None, None
     others: list[str] = []
-    for summary in (s for window in reversed(windows) for s in reader.summaries(window, segment)):
-        if newest and not summary.flagged_sources:
-            continue
-        names, statuses = reader.verdicts(summary, ["source", "status"]).columns
-        own = resolve(name, names.to_pylist()) if is_altered(name) else name
-        if (row := pc.index(names, own).as_py()) < 0:
-            others += names[: _NAMES_COMPARED - len(others)].to_pylist()
-        elif statuses[row].as_py() == "flagged":
-            return gather(reader, summary, [own])[0]
-        else:
-            newest = newest or (summary, [own])
+    for window in reversed(windows):
+        try:
+            for summary in reader.summaries(window, segment):
+                if newest and not summary.flagged_sources:
+                    continue
+                names, statuses = reader.verdicts(summary, ["source", "status"]).columns
+                own = resolve(name, names.to_pylist()) if is_altered(name) else name
+                if (row := pc.index(names, own).as_py()) < 0:
+                    others += names[: _NAMES_COMPARED - len(others)].to_pylist()
+                elif statuses[row].as_py() == "flagged":
+                    return gather(reader, summary, [own])[0]
+                else:
+                    newest = newest or (summary, [own])
+        except SourcesieveError as error:
+            damage = error
     if newest:
         return gather(reader, *newest)[0]
+    if damage:
+        raise damage
     where = f"the newest {len(windows):,} windows" if len(windows) > 1 else str(windows[0])
     where += f', segment "{segment}"' if segment else ""
     hint = f"; {suggest(name, list(dict.fromkeys(others)))}" if others else ""
     raise NotFoundError(f'there is no source "{name}" in {where}{hint}')
 
 
-def gather(reader: Reader, summary: Summary, names: Sequence[str]) -> list[Evidence]:
-    """The evidence on some sources of one result."""
+def gather(
+    reader: Reader, summary: Summary, names: Sequence[str], reach: int = NEARBY_WINDOWS
+) -> list[Evidence]:
+    """The evidence on some sources of one result, with their past over up to `reach` windows."""
     wanted = pa.array(names, pa.string())
-    windows, past = _past(reader, summary, wanted)
+    nearby = reader.nearby(summary, min(reach, NEARBY_VERDICTS // summary.sources))
+    windows, past = _past(reader, nearby, wanted)
     rings = {ring.number: ring for ring in summary.rings}
     return [
         Evidence(
@@ -136,11 +145,11 @@ def gather(reader: Reader, summary: Summary, names: Sequence[str]) -> list[Evide
 
 
 def _past(
-    reader: Reader, summary: Summary, names: pa.Array
+    reader: Reader, nearby: Sequence[Summary], names: pa.Array
 ) -> tuple[tuple[Window, ...], dict[str, list[Sighting]]]:
     windows = []
     past: dict[str, list[Sighting]] = {name: [] for name in names.to_pylist()}
-    for other in reader.nearby(summary, summary.sources):
+    for other in nearby:
         with suppress(SourcesieveError):  # damaged, or expired since it was listed
             for row in _rows(reader.verdicts(other, _PAST_COLUMNS), names):
                 past[row.pop("source")].append(Sighting(other.window, **row))

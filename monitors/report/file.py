@@ -4,7 +4,7 @@ import base64
 import gzip
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..config import Config
@@ -22,6 +22,11 @@ from .reading import InMemory, Reader
 MAX_BYTES = 1_000_000
 MAX_RESULTS = 72  # windows x segments: three days by the hour
 MAX_SOURCE_PAGES = 1_000
+MAX_SOURCE_CELLS = 60_000  # in those pages' histograms: about what fits, and two seconds' work
+_GZIP_LEVEL = 6  # 9 can take a minute on pages that repeat long values
+_AIM = 0.7  # of MAX_BYTES, on a further try: part of the size does not shrink
+PAST_WINDOWS = 24  # on a source's page, where a longer past would be most of its size
+BRIEF = pages.Detail(dots=400, rings=pages.RING_COLOURS)  # all but the first result
 SEGMENTS_BESIDE = 12  # of the window that the file opens on, so that its switch works
 ROWS_PER_PAGE = 5  # a row of the table costs far less than a page, so more sources get one
 
@@ -93,13 +98,15 @@ def _report(reader: Reader, ledger: Ledger) -> str:
         return pages.document(pages.message("No results yet", "No window has been judged."))
     best = _worth_holding(reader, places)
     whole = {"results": len(places), "flags": sum(p.flags for p in places), "ledger": ledger}
+    cells = sum(len(profile.cells) for profile in best[0].profiles)
     room = 1.0
     while True:
         kept = best[: max(round(MAX_RESULTS * room**0.5), 1)]
-        html = _render(reader, list(_share_out(reader, kept, int(MAX_SOURCE_PAGES * room))), whole)
-        if (size := len(html.encode())) < MAX_BYTES or room * MAX_SOURCE_PAGES < 1:
+        source_pages = int(min(MAX_SOURCE_PAGES, MAX_SOURCE_CELLS / cells) * room)
+        html = _render(reader, list(_share_out(reader, kept, source_pages)), whole)
+        if (size := len(html.encode())) < MAX_BYTES or (len(kept), source_pages) == (1, 0):
             return html
-        room *= (0.9 * MAX_BYTES / size) ** (1 if len(kept) == 1 else 1.5)
+        room *= _AIM * MAX_BYTES / size
 
 
 def _worth_holding(reader: Reader, places: Sequence[_Place]) -> list[Summary]:
@@ -115,11 +122,12 @@ def _worth_holding(reader: Reader, places: Sequence[_Place]) -> list[Summary]:
 
 def _render(reader: Reader, parts: Sequence[_Part], whole: dict[str, Any]) -> str:
     links = _Links(parts)
-    packed = json.dumps({key: asdict(page) for key, page in _pages(reader, parts, links)})
+    held = {key: asdict(page) for key, page in _pages(reader, parts, links)}
+    packed = gzip.compress(json.dumps(held, ensure_ascii=False).encode(), _GZIP_LEVEL, mtime=0)
     return pages.document(
-        pages.overview(reader, parts[0].summary, links, Query()),
+        pages.overview(reader, parts[0].summary, links, Query(), BRIEF),
         script=pages.asset("file.js"),
-        packed=base64.b64encode(gzip.compress(packed.encode(), mtime=0)).decode(),
+        packed=base64.b64encode(packed).decode(),
         parts=parts,
         **whole,
     )
@@ -141,8 +149,9 @@ def _pages(
 ) -> Iterator[tuple[str | None, pages.Page]]:
     for part in parts:
         place = part.summary.window, part.summary.segment
-        overview = pages.overview(reader, part.summary, links, Query(), part.rows)
-        yield links.overview(*place), overview
-        for evidence in gather(reader, part.summary, part.names):
+        in_full = part is parts[0] and part.names
+        detail = replace(pages.Detail() if in_full else BRIEF, rows=part.rows)
+        yield links.overview(*place), pages.overview(reader, part.summary, links, Query(), detail)
+        for evidence in gather(reader, part.summary, part.names, PAST_WINDOWS):
             page = pages.source(evidence, reader.config, links)
             yield links.source(*place, evidence.source), page

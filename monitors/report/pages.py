@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from markupsafe import Markup
 
 from ..config import Config
+from ..labels import label
 from ..results import VERDICTS, Profile, Summary
 from ..text import printable
 from ..windows import Window
@@ -22,7 +23,8 @@ from .query import Query, select
 from .reading import Reader
 
 PAGE_ROWS = 15
-COLUMNS_SHOWN, RINGS_SHOWN, LONERS_SHOWN, MENU_ITEMS = 16, 6, 4, 200
+COLUMNS_SHOWN, LONERS_SHOWN, MENU_ITEMS = 16, 4, 200
+RING_COLOURS = 3  # in style.css. Further rings are grey, and folded away
 OVERVIEW_COLUMNS = [name for name in VERDICTS.names if name != "histograms"]
 
 
@@ -44,6 +46,7 @@ _templates.globals |= {"PAGE_ROWS": PAGE_ROWS, "MENU_ITEMS": MENU_ITEMS, "COVERA
 _templates.filters |= {
     "name": wording.name,
     "printable": printable,
+    "label": label,
     "share": wording.share,
     "counted": wording.counted,
     "period": wording.period,
@@ -66,17 +69,24 @@ class Links(Protocol):
 
 
 @dataclass(frozen=True)
+class Detail:
+    """How much an overview holds."""
+
+    rows: int = PAGE_ROWS
+    dots: int = 2_400
+    rings: int = 20
+
+
+@dataclass(frozen=True)
 class Page:
     title: str
     body: str
 
 
-def overview(
-    reader: Reader, summary: Summary, links: Links, query: Query, rows: int = PAGE_ROWS
-) -> Page:
+def overview(reader: Reader, summary: Summary, links: Links, query: Query, detail: Detail) -> Page:
     """One window and segment."""
     verdicts = reader.verdicts(summary, OVERVIEW_COLUMNS)
-    listed, matching = select(verdicts, query, rows)
+    listed, matching = select(verdicts, query, detail.rows)
     columns = _most_moved(summary.profiles)
     standings = reader.history.flagged()
     return _page(
@@ -94,8 +104,9 @@ def overview(
         standings=standings.filter(pc.equal(standings["segment"], summary.segment))["source"],
         columns=columns[:COLUMNS_SHOWN],
         columns_left_out=len(columns[COLUMNS_SHOWN:]),
-        rings=summary.rings[:RINGS_SHOWN],
-        map=charts.source_map(verdicts, summary.rings[:RINGS_SHOWN]),
+        rings=summary.rings[:RING_COLOURS],
+        further_rings=summary.rings[RING_COLOURS : detail.rings],
+        map=charts.source_map(verdicts, summary.rings[:RING_COLOURS], detail.dots),
         worst=select(verdicts, Query(status="flagged"), 3)[0]["source"].to_pylist(),
         loners=_first_loners(verdicts),
         rows=listed.to_pylist(),

@@ -88,18 +88,17 @@ class Reader:
     def verdicts(self, summary: Summary, columns: Sequence[str] | None = None) -> pa.Table:
         return self._verdicts(summary.window, summary.segment, columns)
 
-    def around(self, window: Window, verdicts_each: int = 1) -> list[Window]:
-        """A window amid as many others as a page can afford, if it reads so much of each."""
+    def around(self, window: Window, most: int = NEARBY_WINDOWS) -> list[Window]:
+        """At most `most` windows, and fewer if they have many segments, with one in the middle."""
         segments = len(self._summaries(window)) or 1
-        most = min(NEARBY_SUMMARIES // segments, NEARBY_VERDICTS // verdicts_each, NEARBY_WINDOWS)
-        most = max(most, _FEWEST_NEARBY)
+        most = max(min(most, NEARBY_WINDOWS, NEARBY_SUMMARIES // segments), _FEWEST_NEARBY)
         start = max(min(self.windows.index(window) - most // 2, len(self.windows) - most), 0)
         return self.windows[start : start + most]
 
-    def nearby(self, summary: Summary, verdicts_each: int = 1) -> list[Summary]:
+    def nearby(self, summary: Summary, most: int = NEARBY_WINDOWS) -> list[Summary]:
         """The same segment in the windows `around`. A damaged one spoils only its own page."""
         found: list[Summary] = []
-        for window in self.around(summary.window, verdicts_each):
+        for window in self.around(summary.window, most):
             with suppress(SourcesieveError):
                 found += (s for s in self._summaries(window) if s.segment == summary.segment)
         return found

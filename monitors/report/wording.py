@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..alphabet import OTHER, RARE
 from ..config import Config
 from ..history import Signals
 from ..results import Amounts, Profile, Ring, Summary
@@ -17,6 +18,7 @@ from .evidence import Cell, Evidence
 
 NAME_WIDTH = 80
 VISIBLE_DISTANCE = 0.02  # under this, reported and genuine bars look the same
+CROWDED = 1 / 3  # of sources flagged: with those that were missed, the bad may be half
 NOTABLE_DRIFT = 0.15  # where the alert in deploy/ fires
 PLAIN_KINDS = ("category", "number")
 _COMPARISONS = {
@@ -28,6 +30,10 @@ NOT_CLEARED = "This does not prove it honest: a source that lies little, or seld
 UNCERTIFIED = (
     "Read with care. After filtering, sources still differ more than honest ones should: some bad "
     "ones may be unflagged, and the genuine figures may be off."
+)
+CROWDED_WARNING = (
+    "Over a third of the sources are flagged. Nothing can tell which side is genuine once half are "
+    "bad, so check that these are not simply a second kind of honest source."
 )
 MAJORITY_CHANGED = (
     "These flags may accuse the honest. Most sources changed at once, and the flagged ones behave "
@@ -133,7 +139,8 @@ class Measure:
             return profile.naive[at], profile.genuine[at]
         if self.cell is None and profile.naive_amounts and profile.genuine_amounts:
             return profile.naive_amounts.mean, profile.genuine_amounts.mean
-        return None
+        unpooled = profile.kind == "category" and not {OTHER, RARE} & set(profile.cells)
+        return (0, 0) if self.cell is not None and unpooled else None
 
     def write(self, figure: float, profile: Profile) -> str:
         like = profile.genuine_amounts
@@ -176,6 +183,8 @@ def cautions(summary: Summary, signals: Signals | None) -> list[str]:
         return [MAJORITY_CHANGED]
     judged = summary.insufficient_sources < summary.sources
     found = [UNCERTIFIED] if judged and not summary.certified else []
+    if summary.flagged_sources > CROWDED * summary.sources:
+        found.append(CROWDED_WARNING)
     drifts = signals.drift if signals else {}
     if moved := [name(column) for column, drift in drifts.items() if drift >= NOTABLE_DRIFT]:
         found.append(
@@ -230,7 +239,7 @@ def false_flags(summary: Summary, config: Config) -> str:
 
 def track_record(evidence: Evidence) -> str:
     flags = [seen.window for seen in evidence.past if seen.status == "flagged"]
-    seen = f"Seen in {len(evidence.past):,} of {counted(len(evidence.windows), 'window')}"
+    seen = f"Seen in {len(evidence.past):,} of these {len(evidence.windows):,} windows"
     if not flags:
         return f"{seen} and flagged in none."
     since = sum(seen.window > flags[-1] for seen in evidence.past)

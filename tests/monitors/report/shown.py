@@ -70,9 +70,9 @@ class Response:
         return words(self.body)
 
 
-def client(store):
+def client(store, history=None):
     """A function that asks the store's application for a path."""
-    history = read_history(store)
+    history = history or read_history(store)
     app = application(store, lambda: history)
 
     def get(address, method="GET", **query):

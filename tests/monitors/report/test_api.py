@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from sourcesieve.monitors.history import History
 from tests.monitors.report.shown import HONEST, HOSTILE, HOSTILE_SEGMENT, RECORDS, client
 from tests.monitors.stored import new_store, put
 
@@ -52,6 +53,10 @@ def test_a_new_window_does_not_disturb_a_pull(tmp_path):
     assert [item["source"] for item in pull(get, sources)] == ["b"]
     assert [item["window_start"] for item in pull(get, windows)] == ["2026-01-01T00:00:00Z"]
     assert "pull them again" in get(f"/api/{standings}").json["error"]
+
+
+def test_standings_are_refused_until_history_is_read(store):
+    assert client(store, History())("/api/standings").status == 404
 
 
 def test_windows_come_newest_first_with_their_counts(get):

@@ -43,7 +43,7 @@ def test_every_link_on_the_overview_leads_to_a_page(get):
 def test_the_link_in_an_alert_finds_its_source(get, name):
     page = get("/source", name=label(name), segment=label(HOSTILE_SEGMENT))
     assert "Flagged, in ring 1" in page.words
-    assert "Seen in 3 of 4 windows and flagged in 3" in page.words
+    assert "Seen in 3 of these 4 windows and flagged in 3" in page.words
     assert not re.search("<(script|img|[bi] id)|[\x00\x1b\u202e]", page.body)
 
 
@@ -122,6 +122,12 @@ def test_an_uncertified_result_carries_a_warning(tmp_path):
     assert "Read with care" in get("/source", name="bad").words
 
 
+def test_flags_on_over_a_third_of_sources_carry_a_warning(tmp_path):
+    store = new_store(tmp_path)
+    put(store, 0, *"abcdefghijk")
+    assert "Over a third" in client(store)("/").words
+
+
 def test_a_change_of_majority_warns_that_flags_may_accuse_the_honest(tmp_path):
     store, rng = new_store(tmp_path), np.random.default_rng(0)
     for hour in range(4):
@@ -149,7 +155,7 @@ def test_a_damaged_window_spoils_only_its_own_page(tmp_path):
     damaged = window_at(store, 1).name
     (tmp_path / "windows" / f"{damaged}.json").write_text("[{")
     get = client(store)
-    assert get("/").status == get("/source", name="bad").status == 200
+    assert get("/").status == get("/source", name="honest-1").status == 200
     assert get("/", window=damaged).status == 500
     assert "is damaged" in get("/", window=damaged).words
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from sourcesieve.monitors.report import charts, wording
+from tests.monitors.report.shown import HOSTILE_VALUE
 from tests.monitors.stored import new_store, put_judged
 
 NORMAL = np.random.default_rng(0).normal(size=(40, 300))
@@ -32,6 +33,13 @@ def test_merged_bars_lose_no_records(tmp_path):
     rows = charts.bars(profile, profile.naive).rows
     assert len(rows) < len(profile.cells)
     assert np.sum([row[1:] for row in rows], axis=0) == pytest.approx([1, 1])
+
+
+def test_a_value_that_first_appears_with_an_attack_rises_from_nothing(store):
+    summaries = [store.summaries(window)[0] for window in store.windows()]
+    curves = charts.trend(wording.Measure("colour", HOSTILE_VALUE), summaries)
+    assert curves.reported.startswith("12.5,100.0 ")
+    assert (curves.low, curves.high) == pytest.approx((0, 0.9 * 11 / 101), abs=0.01)
 
 
 def test_a_rare_category_that_was_inflated_is_drawn_and_named(tmp_path):

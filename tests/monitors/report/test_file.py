@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.report.file import MAX_RESULTS, results_report, store_report
+from sourcesieve.monitors.results import Profile, WindowResult
 from sourcesieve.monitors.windows import ALL_TIME, Window
 from tests.monitors.report.shown import packed_pages, words
 from tests.monitors.stored import given
@@ -67,6 +68,26 @@ def test_100_000_sources_with_long_random_names_fit_in_a_megabyte():
     pages = packed_pages(report)
     assert rows == pages["#1"]["body"].count("<tr data-status")
     assert with_page == len(pages) - 1 > 100
+
+
+def test_sources_cannot_swell_the_file_with_long_values_and_many_rings():
+    rng = np.random.default_rng(0)
+
+    def noise():
+        return "".join(map(chr, rng.integers(0x20000, 0x2A000, 100)))  # four bytes each
+
+    even, odd = (1 / 20,) * 20, (0.5, 0.5) + (0,) * 18
+    profiles = tuple(
+        Profile(f"v{n}", "category", tuple(noise() for _ in even), odd, even, even, ordered=12)
+        for n in range(20)
+    )
+    rings = [([noise() for _ in range(15)], odd) for _ in range(30)]
+    result = given(ALL_TIME, rings=rings)
+    wide = [replace(ring, distributions=(odd,) * 20) for ring in result.summary.rings]
+    summary = replace(result.summary, profiles=profiles, rings=tuple(wide))
+    histograms = [[[1] * 20] * 20] * summary.sources
+    verdicts = result.verdicts.drop_columns("histograms").append_column("histograms", [histograms])
+    assert len(results_report([WindowResult(summary, verdicts)], CONFIG).encode()) < 1_000_000
 
 
 def test_of_many_windows_and_segments_it_holds_the_worst_and_the_newest():
