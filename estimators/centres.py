@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .batches import Batches, Floats, Indices, Mask
+from .batches import Batches, Floats, Indices, Mask, weighted_median
 from .deviance import ExpectedDeviance
 from .excess import Excess
 
@@ -38,6 +38,11 @@ class Centres:
     @property
     def mean(self) -> Floats:
         return self.shares @ self.distributions
+
+    def typical_distance(self, distribution: Floats, weights: Floats) -> float:
+        """The total variation from `distribution` to the centre of the median source."""
+        distances = np.abs(self.distributions - distribution).sum(axis=1) / 2
+        return weighted_median(distances, weights @ self.members)
 
 
 def smoothed(counts: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""How far sampling alone takes a source from its distribution, in Kullback-Leibler terms."""
+"""How far sampling alone takes a source from its distribution."""
 
 import numpy as np
 from scipy import special
@@ -34,3 +34,12 @@ def divergence(batches: Batches, distribution: Floats) -> Floats:
     """Each source's divergence from the distribution, less what sampling alone gives."""
     seen = (batches.shares * np.log(batches.shares / distribution + 1e-300)).sum(axis=1)
     return seen - ExpectedDeviance(distribution)(batches.sizes) * batches.noise / 2
+
+
+def distances(batches: Batches, distribution: Floats) -> tuple[Floats, Floats]:
+    """Each source's total-variation distance, and about what sampling alone would give."""
+    p = distribution
+    # A cell adds half of its mean deviation, which for a rare one is just its share.
+    cells = np.minimum(p, np.sqrt(np.outer(np.exp(-_LOG_RECORDS), p * (1 - p)) / (2 * np.pi)))
+    sampling = np.interp(-np.log(batches.noise), _LOG_RECORDS, cells.sum(axis=1))
+    return np.abs(batches.shares - p).sum(axis=1) / 2, sampling

@@ -96,8 +96,7 @@ def fit_hill(
     """
     masses = family.masses
     flat = _single(masses.reshape(len(masses), -1, family.steps).transpose(0, 2, 1))
-    likelihood = _single(likelihood)
-    honest, strays = likelihood[0] @ flat[0], likelihood[1] @ flat[1:]
+    honest, strays = _single(likelihood[0]) @ flat[0], _single(likelihood[1]) @ flat[1:]
     used = np.unique(bands)
     in_band = (bands == used[:, None]) * weights * min(1, MOST_EVIDENCE / max(weights.sum(), 1))
     fits = [

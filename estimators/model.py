@@ -6,20 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from .alike import NO_EVIDENCE, Likeness, fit_likeness
-from .batches import BLOCK_CELLS, Batches, Floats, Indices, Mask, weighted_median
+from .batches import BLOCK_CELLS, Batches, Floats, Indices, Mask
 from .centres import Cover, smoothed
+from .deviance import distances
 from .filter import run_filter
 from .honest import Continuum, Harm, Scatter, fit_harm, fit_scatter
 from .oddness import Oddness, fit_oddness
 from .population import Population, independent_records, learn_population
 from .rings import Group
-from .window import MOST_RECORDS, Window
+from .window import Window
 
 # A sampled source is left out of the fit as a copy once its evidence is this strong.
 COPY_EVIDENCE = 3.0
-# With the typical honest source at distance d, a group at d * (1 + STANDS_OUT * d) is as likely
-# bad as not: the more honest sources differ, the commoner are distinct honest groups.
-STANDS_OUT = 1.6
 # The first filtering allows this many times the median scatter, as the spread is not yet known.
 ROUGH_SLACK = 3
 # The weight of a source that is left out; above zero, so that no sum of weights is zero.
@@ -47,7 +45,7 @@ class Model:
     strays: tuple[Scatter | Continuum | Harm, ...]
     likenesses: tuple[Likeness | None, ...]
     oddnesses: tuple[Oddness, ...]
-    blame: Floats  # [groups], the chance that each is bad, if it is real
+    groups: tuple[Group, ...]  # those of the population that are accused
     min_effect: float
 
     def evidence(self, window: Window) -> Evidence:
@@ -64,7 +62,7 @@ class Model:
             stray[:, c] = np.where(matters, found, found.clip(max=0))
             oddness[:, c] = self.oddnesses[c].of(batches)
         records = independent_records(self.population.rough, block.columns)
-        odds = [group.odds(block.columns, records) for group in self.population.groups]
+        odds = [group.odds(block.columns, records) for group in self.groups]
         copy, original = _copies(self.likenesses, block)
         return stray, copy, oddness, original, np.reshape(odds, (-1, len(block.rows))).T
 
@@ -77,16 +75,16 @@ def fit_model(sample: Window, min_effect: float, max_bad_fraction: float) -> Mod
     )
     copies = _copies(likenesses, sample)[0].max(axis=1) > COPY_EVIDENCE
     weights = np.where(copies & ~sample.trusted, LEFT_OUT, 1)
-    population = learn_population(sample, rough, weights, max_bad_fraction)
+    population = learn_population(sample, rough, weights)
     strays = tuple(
         honest if suspect is None else fit_harm(batches, population.weights, scatter, suspect)
         for batches, suspect, scatter, honest in zip(
             sample.columns, sample.suspects, rough, population.honest, strict=True
         )
     )
-    blame = [_blame(group, sample, population, min_effect) for group in population.groups]
+    groups = [g for g in population.groups if _is_accused(g, sample, population, min_effect)]
     oddnesses = tuple(map(fit_oddness, sample.columns, sample.suspects))
-    return Model(population, strays, likenesses, oddnesses, np.array(blame), min_effect)
+    return Model(population, strays, likenesses, oddnesses, tuple(groups), min_effect)
 
 
 def mean_of(batches: Batches, members: Floats | Mask, fallback: Floats) -> Floats:
@@ -102,8 +100,10 @@ def _rough_scatter(sample: Window, column: int, max_bad_fraction: float) -> Scat
     dispersion = Cover(batches, usable, p).refit(p[None], np.ones(1)).dispersion
     spread = ROUGH_SLACK * dispersion * (np.diag(p) - np.outer(p, p))
     estimate = run_filter(batches, sample.searches[column], max_bad_fraction, spread, usable)
-    centre = smoothed((estimate.weights * batches.votes) @ batches.shares)
-    return fit_scatter(batches, usable, centre[None], np.ones(1))
+    start = smoothed((estimate.weights * batches.votes) @ batches.shares)[None]
+    # The filter also trims honest tails, and may empty their cells; this takes them back.
+    centre = Cover(batches, usable, start[0]).refit(start, np.ones(1))
+    return fit_scatter(batches, usable, centre.distributions, centre.shares)
 
 
 def _copies(likenesses: Sequence[Likeness | None], window: Window) -> tuple[Floats, Indices]:
@@ -116,38 +116,19 @@ def _copies(likenesses: Sequence[Likeness | None], window: Window) -> tuple[Floa
     return evidence, originals[np.arange(len(best)), best] * len(likenesses) + best
 
 
-def _blame(group: Group, sample: Window, population: Population, min_effect: float) -> float:
-    """A group is bad if, in some column, it differs enough and not in the harmless direction.
-
-    Where honest sources differ in set ways, it must also lie further out than they typically do,
-    or it is just one more of those ways.
-    """
-    odds = group.odds(sample.columns, independent_records(population.rough, sample.columns))
-    blame = 0.0
-    for c, (batches, cover) in enumerate(zip(sample.columns, population.covers, strict=True)):
-        shift = mean_of(batches, odds / (1 + odds), cover.mean) - cover.mean
-        effect, harm = np.abs(shift).sum() / 2, sample.suspects[c]
-        if effect < min_effect or (harm is not None and shift @ harm <= 0):
-            continue
-        if group.clear > 0.5 and len(cover.shares) == 1:
-            return 1.0
-        seen, sampling = _distances(batches, cover.mean)
-        typical = weighted_median(seen**2 - sampling**2, population.weights * batches.votes)
-        typical = np.sqrt(max(typical, 0))
-        blame = max(blame, 1 / (1 + (typical * (1 + STANDS_OUT * typical) / (effect + 1e-9)) ** 12))
-    return blame
+def _is_accused(group: Group, sample: Window, population: Population, min_effect: float) -> bool:
+    """Whether, in some column, a group differs enough and not in the harmless direction."""
+    members = group.members(sample.columns, independent_records(population.rough, sample.columns))
+    for batches, cover, harm in zip(
+        sample.columns, population.covers, sample.suspects, strict=True
+    ):
+        shift = mean_of(batches, members, cover.mean) - cover.mean
+        if np.abs(shift).sum() / 2 >= min_effect and (harm is None or shift @ harm > 0):
+            return True
+    return False
 
 
 def _matters(batches: Batches, centre: Floats, min_effect: float) -> Mask:
     """Whether each source is `min_effect` away, allowing for the distance that sampling adds."""
-    seen, sampling = _distances(batches, centre)
+    seen, sampling = distances(batches, centre)
     return seen >= np.hypot(min_effect, sampling.clip(max=min_effect))
-
-
-def _distances(batches: Batches, centre: Floats) -> tuple[Floats, Floats]:
-    """Each source's total-variation distance from the centre, and what sampling alone gives."""
-    records = np.geomspace(1, MOST_RECORDS, 17)
-    # A cell adds half its mean deviation, which for a rare one is just its share.
-    each = np.minimum(centre, np.sqrt(np.outer(1 / records, centre * (1 - centre)) / (2 * np.pi)))
-    sampling = np.interp(batches.noise, 1 / records[::-1], each.sum(axis=1)[::-1])
-    return np.abs(batches.shares - centre).sum(axis=1) / 2, sampling

@@ -1,12 +1,13 @@
 """Learn a window's population from a sample: its rings first, then the honest remainder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from .batches import Batches, Floats
-from .centres import Centres, Cover
+from .batches import MAX_BAD_FRACTION, Batches, Floats, Mask
+from .centres import Centres, Cover, smoothed
+from .contrast import WILD
 from .honest import Continuum, Scatter, fit_scatter
 from .rings import Group, examine_group
 from .window import Window
@@ -16,11 +17,11 @@ FEWEST_PEERS = (2.5, 8)
 # This many trusted sources in a group make it honest; one could be a mistake in the list.
 WITNESSES = 3
 # Log odds that each known-bad member adds to a group's being a ring.
-KNOWN_BAD_ODDS = 2.0
+KNOWN_BAD_ODDS = 4.0
 # One ring may take several centres: those that are this much nearer each other than the mean.
 CLOSE = 0.6
 # Log odds from which a group is taken out of the honest sources, and below which it is forgotten.
-CONFIRMED, NEGLIGIBLE = 0.5, -4
+CONFIRMED, NEGLIGIBLE = 1, -8
 # Each pass can find as many rings as a column has centres.
 MOST_PASSES = 6
 
@@ -42,32 +43,38 @@ def independent_records(scatters: Sequence[Scatter], columns: Sequence[Batches])
     return np.column_stack([scatter.independent(batches.sizes) for scatter, batches in pairs])
 
 
-def learn_population(
-    sample: Window, rough: Sequence[Scatter], weights: Floats, max_bad_fraction: float
-) -> Population:
+def learn_population(sample: Window, rough: Sequence[Scatter], weights: Floats) -> Population:
     """`weights` leave out the sources that are known to be copies."""
     search = _RingSearch(sample, rough, weights)
-    search.run(max_bad_fraction)
+    search.run()
     weights = np.where(sample.trusted, 1, search.weights * ~sample.known_bad)
-    honest: list[Scatter | Continuum] = []
-    covers = []
-    for column, batches in enumerate(sample.columns):
-        cover, centres = search.cover(column, weights), search.covers[column]
-        single = cover.refit(rough[column].centres, np.ones(1))
-        overall = rough[column]
-        if (weights < ~sample.known_bad).any() or len(centres.shares) > 1:
-            overall = fit_scatter(batches, weights, single.distributions, single.shares)
-        keep = weights @ centres.members >= np.clip(weights.sum() / 10, *FEWEST_PEERS)
-        keep |= sample.trusted @ centres.members > WITNESSES - 0.5
-        if keep.sum() > 1 and search.has_majority:
-            centres = cover.refit(centres.distributions[keep], centres.shares[keep])
-            near = fit_scatter(batches, weights, centres.distributions, centres.shares)
-            honest.append(Continuum(near, overall, centres.dispersion))
-        else:
-            centres = centres if not search.has_majority else single
-            honest.append(overall)
-        covers.append(centres)
-    return Population(tuple(search.groups), tuple(rough), tuple(honest), tuple(covers), weights)
+    fits = [
+        _fit_honest(search.cover(c, weights), search.covers[c], scatter, batches, sample.trusted)
+        for c, (batches, scatter) in enumerate(zip(sample.columns, rough, strict=True))
+    ]
+    honest, covers = zip(*fits, strict=True)
+    return Population(tuple(search.groups), tuple(rough), honest, covers, weights)
+
+
+def _fit_honest(
+    cover: Cover, centres: Centres, rough: Scatter, batches: Batches, trusted: Mask
+) -> tuple[Scatter | Continuum, Centres]:
+    """The scatter of the sources that `cover` weighs, about those centres that enough share."""
+    weights = cover.weights
+    if len(centres.shares) == 1 and weights[batches.sizes > 0].min() == 1:
+        return rough, centres  # nothing has been learned since
+    pooled = smoothed((weights * batches.votes) @ batches.shares)[None]
+    keep = weights @ centres.members >= np.clip(weights.sum() / 10, *FEWEST_PEERS)
+    keep |= trusted @ centres.members > WITNESSES - 0.5
+    if centres.typical_distance(pooled[0], weights) > WILD:
+        return fit_scatter(batches, weights, pooled, np.ones(1)), centres
+    single = cover.refit(rough.centres, np.ones(1))
+    overall = fit_scatter(batches, weights, single.distributions, single.shares)
+    if keep.sum() < 2:
+        return overall, single
+    centres = cover.refit(centres.distributions[keep], centres.shares[keep])
+    near = fit_scatter(batches, weights, centres.distributions, centres.shares)
+    return Continuum(near, overall, centres.dispersion), centres
 
 
 class _RingSearch:
@@ -76,27 +83,23 @@ class _RingSearch:
     def __init__(self, sample: Window, rough: Sequence[Scatter], weights: Floats) -> None:
         self.sample, self.rough, self.weights = sample, rough, weights
         self.records = independent_records(rough, sample.columns)
-        heads = np.max([batches.heads for batches in sample.columns], axis=0)
-        self.heads = heads / heads.sum()
+        self.heads = sample.heads
         self.groups: list[Group] = []
         self.covers = self._grow()
-        self.has_majority = True
 
     def cover(self, column: int, weights: Floats) -> Cover:
         batches = self.sample.columns[column]
         independent = Batches(batches.shares, self.records[:, column], batches.votes)
         return Cover(independent, weights, self.rough[column].centres[0])
 
-    def run(self, max_bad_fraction: float) -> None:
+    def run(self) -> None:
         everyone, whole = self.weights, self.covers
         for _ in range(MOST_PASSES):
             known = len(self.groups)
             doubtful = self._take_rings()
-            if self.heads @ (everyone - self.weights) > max_bad_fraction:
+            if self.heads @ (everyone - self.weights) > MAX_BAD_FRACTION:
                 # So many separate groups that none is the honest one: they are how sources differ.
-                self.groups = [replace(group, clear=0) for group in self.groups]
-                self.weights, self.covers = everyone, whole
-                self.has_majority = False
+                self.weights, self.groups, self.covers = everyone, [], whole
                 return
             if len(self.groups) == known:
                 break
@@ -140,11 +143,10 @@ class _RingSearch:
         return examine_group(self.sample.columns, self.records, self.covers, self.weights, members)
 
     def _members(self, group: Group) -> Floats:
-        odds = group.odds(self.sample.columns, self.records)
-        return odds / (1 + odds)
+        return group.members(self.sample.columns, self.records)
 
     def _is_majority(self, members: Floats) -> bool:
-        return self.heads @ (self.weights * members) > 0.5
+        return self.heads @ (self.weights * (members - 0.5)) > 0
 
 
 def _candidates(covers: Sequence[Centres]) -> list[Floats]:

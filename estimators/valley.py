@@ -66,9 +66,11 @@ def find_bump(likelihood: Floats, weights: Floats, middle: int, outside: Mask) -
     ring = np.where(outside, 0, _beyond_valley(densities[0], mode, peak))
     # One more honest source, anywhere: an empty valley is not proof that none could be there.
     honest = densities[0] - ring + 1 / (steps * weights.sum())
-    gains = fits[0] - np.array([fits[1:].max(), fits[1], bell_fit])
+    gain, smooth_gain, bell_gain = fits[0] - np.array([fits[1:].max(), fits[1], bell_fit])
     top = np.convolve(densities[0] * ~outside, np.ones(3) / 3, "same")[middle:].max()
-    return Bump(honest, ring, *gains, top / densities[0, mode : peak + 1].min())
+    return Bump(
+        honest, ring, gain, smooth_gain, bell_gain, top / densities[0, mode : peak + 1].min()
+    )
 
 
 def _hill_under(density: Floats, mode: int) -> Floats:

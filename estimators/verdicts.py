@@ -46,10 +46,10 @@ def no_verdicts(window: Window) -> Verdicts:
 
 
 def verdicts(model: Model, window: Window, fdr: float) -> Verdicts:
-    found, groups = model.evidence(window), model.population.groups
+    found, groups = model.evidence(window), model.groups
     real = np.array([group.certainty for group in groups])
-    ring_odds = _doubted(found.group_odds, real * model.blame)
-    ring_priors = real * model.blame * [group.bump.prior_odds for group in groups]
+    ring_odds = _doubted(found.group_odds, real)
+    ring_priors = real * [group.bump.prior_odds for group in groups]
     in_ring = ring_odds.sum(axis=1)
 
     copied = special.logsumexp(found.copy, axis=1) - np.log(len(window.columns))
@@ -58,7 +58,9 @@ def verdicts(model: Model, window: Window, fdr: float) -> Verdicts:
     stray, copy = (ratios * priors).T
     odds = stray + copy + in_ring
     few = window.has_few_records
-    flagged = flags(odds, ~(few | window.trusted | window.known_bad), fdr) | window.known_bad
+    flagged = flags(odds, ~(few | window.trusted | window.known_bad), fdr)
+    # A model that accuses the majority has failed to describe the window, so it accuses nobody.
+    flagged = flagged & (window.heads @ flagged <= 0.5) | window.known_bad
 
     is_copy = copy > np.maximum(stray, in_ring)
     label = np.column_stack([np.full(len(odds), 0.5), ring_odds]).argmax(axis=1)
@@ -102,7 +104,7 @@ def joint_evidence(evidence: Floats) -> Floats:
 
 
 def column_votes(values: Floats) -> Floats:
-    """[columns]: 1 for a column of values[sources, columns] that is like no other, less if it is."""
+    """For each column of values[sources, columns], 1 if it is like no other, and else less."""
     some = values[:: len(values) // CORRELATION_SOURCES + 1]
     pairs = zip(np.sort(some, axis=0).T, some.T, strict=True)
     ranks = np.array([np.searchsorted(ordered, column) for ordered, column in pairs], float)

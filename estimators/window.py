@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .batches import Batches, Floats, Indices, Mask, as_batches
+from .batches import Batches, Floats, Indices, Mask, as_batches, head_count
 from .scores import Column
 from .subsets import Search, choose_search
 
@@ -42,6 +42,12 @@ class Window:
     @property
     def has_few_records(self) -> Mask:
         return np.max([batches.sizes for batches in self.columns], axis=0) < FEWEST_RECORDS
+
+    @property
+    def heads(self) -> Floats:
+        """Each source's share of the head count, by the column in which it has most records."""
+        heads = head_count(np.max([batches.sizes for batches in self.columns], axis=0))
+        return heads / heads.sum()
 
     def sample(self) -> "Window":
         """Sources in a fixed random order, those that say least coming last."""
