@@ -11,7 +11,7 @@ from typing import Any
 from ...monitors.store import digest
 from ..readers.inputs import InputFile
 
-KNOWN_BY_BYTES = 4_096
+_KNOWN_BY_BYTES = 4_096
 _GONE_FILES_KEPT = 1_000  # a rotated file may come back under another name
 
 
@@ -20,7 +20,7 @@ class Bookmark:
     first: str
     """A digest of the file up to the end of its first record."""
     head: str = digest(b"")
-    """A digest of what has been read, up to `KNOWN_BY_BYTES`."""
+    """A digest of what has been read, up to `_KNOWN_BY_BYTES`."""
     offset: int = 0
     """Bytes of text, after decompression; or batches of Parquet."""
     line: int = 1
@@ -30,10 +30,10 @@ class Bookmark:
     """The file's size and time when it was last read to its end; empty while it is being read."""
 
     def move(self, offset: int, head: bytes) -> None:
-        self.offset, self.head = offset, digest(head[: min(offset, KNOWN_BY_BYTES)])
+        self.offset, self.head = offset, digest(head[: min(offset, _KNOWN_BY_BYTES)])
 
     def fits(self, head: bytes) -> bool:
-        return self.head == digest(head[: min(self.offset, KNOWN_BY_BYTES)])
+        return self.head == digest(head[: min(self.offset, _KNOWN_BY_BYTES)])
 
 
 def version_of(file: InputFile) -> str:

@@ -179,7 +179,8 @@ class KafkaReader:
         """The payloads; their partitions, offsets and timestamps; and the client's events."""
         get, deadline = self._kafka.Message, time.monotonic() + WAIT_SECONDS
         payloads: list[bytes] = []
-        labels, events = [], []
+        labels: list[np.ndarray] = []
+        events: list[Any] = []
         while len(payloads) < _MAX_MESSAGES and (left := deadline - time.monotonic()) > 0:
             messages = self._consumer.consume(_MESSAGES_AT_A_TIME, left)
             if any(map(get.error, messages)):

@@ -1,7 +1,9 @@
 import errno
 import json
 import random
+import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -200,6 +202,15 @@ def test_a_checkpoint_that_is_damaged_newer_or_gone_is_refused(inbox, out):
     path.unlink()
     with pytest.raises(ConfigError, match="choose another --out"):
         watch(inbox, job(), out, has_read(0))
+
+
+def test_a_checkpoint_of_format_1_still_opens(inbox, out):
+    """It was made from the first 150 of these records, and is never to be made again."""
+    out.mkdir()
+    shutil.copy(Path(__file__).with_name("checkpoint-1.zip"), out / "checkpoint.zip")
+    (inbox / "a").write_bytes(as_lines(click(f"p{n % 5}", START + 18 * n) for n in range(300)))
+    assert watch(inbox, job(), out, has_windows(1)).used == 300
+    assert records_by_hour(out) == {0: 200}
 
 
 def test_a_second_watch_on_one_folder_is_refused(inbox, out):
