@@ -38,6 +38,24 @@ class Order:
     ordered: Mask
 
 
+@dataclass(frozen=True)
+class Graded:
+    """[sources, grades]: records as they are, and as they would be if drawn from the consensus."""
+
+    seen: Floats
+    expected: Floats
+
+    def add(
+        self, source: Ints, batch: Ints, cell: Ints, counts: Ints, q: Floats, grades: np.ndarray
+    ) -> None:
+        """Count the rows `batch`, `cell`, `counts`. The other arrays have one for each batch."""
+        np.add.at(self.seen, (source[batch], grades[batch, cell]), counts)
+        records = sums(batch, counts)
+        for grade, expected in enumerate(self.expected.T):
+            chance = np.einsum("ij,ij->i", q, grades == grade)
+            expected += sums(source, records * chance, len(expected))
+
+
 def find_consensus(
     answers: Answers, order: Order | None, trusted: Mask, known_bad: Mask
 ) -> Consensus:
@@ -75,30 +93,34 @@ def ranks(consensus: Consensus, order: Order, counts: Ints, rng: np.random.Gener
 
 def agreement(
     consensus: Consensus, counts: Ints, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """How well others support each record, and how well they would one drawn from the consensus.
+) -> tuple[Graded, Graded]:
+    """How well others support each record, and whether a record follows its source's habit.
 
-    Contexts on which the overall commonest answer wins are thinned to the weight of the runner-up.
-    Otherwise a source that always gives that answer would agree as often as a careful one.
+    For support, contexts on which the overall commonest answer wins are thinned to the weight of
+    the runner-up. Otherwise a source that always gives that answer would agree as a careful one
+    does. A habit is a source's commonest answer on its other contexts, and only records whose
+    consensus differs from it are counted.
     """
-    answers, cells = consensus.answers, len(AGREEMENT_EDGES) + 1
-    p = answers.pooled
+    answers, p = consensus.answers, consensus.answers.pooled
     keep = np.minimum(np.sort(p)[-2] / p, 1)
-    counts, cell = counts.copy(), np.empty_like(counts)
-    expected = np.empty((cells, len(answers.sizes)))
+    given = table(answers.source, answers.cell, answers.share, len(p))
+    shapes = [(2, len(given), len(AGREEMENT_EDGES) + 1), (2, len(given), 2)]
+    support, habit = (Graded(*np.zeros(shape)) for shape in shapes)
     for start, end in pairwise([*answers.firsts[:: BLOCK_CELLS // len(p)], len(counts)]):
-        rows, first = slice(start, end), answers.batch[start]
+        rows = slice(start, end)
+        batch, cell = answers.batch[rows] - answers.batch[start], answers.cell[rows]
+        source = answers.batch_source[answers.batch[start] : answers.batch[end - 1] + 1]
         q = consensus.distributions(rows)
-        support = q / q.max(axis=1, keepdims=True)
-        grades = sum((support < edge for edge in AGREEMENT_EDGES), np.zeros(q.shape, np.int8))
-        for grade in range(cells):
-            expected[grade, first : first + len(q)] = np.einsum("ij,ij->i", q, grades == grade)
-        batch = answers.batch[rows] - first
-        cell[rows] = grades[batch, answers.cell[rows]]
-        counts[rows] = rng.binomial(counts[rows], keep[q.argmax(axis=1)][batch])
-    expected *= sums(answers.batch, counts)
-    by_source = [sums(answers.batch_source, row) for row in expected]
-    return table(answers.source, cell, counts, cells), np.column_stack(by_source)
+        relative = q / q.max(axis=1, keepdims=True)
+        grades = sum((relative < edge for edge in AGREEMENT_EDGES), np.zeros(q.shape, np.int8))
+        thinned = rng.binomial(counts[rows], keep[q.argmax(axis=1)][batch])
+        support.add(source, batch, cell, thinned, q, grades)
+
+        elsewhere = given[source] - table(batch, cell, answers.share[rows], len(p))
+        usual = elsewhere.argmax(axis=1)[:, None] == np.arange(len(p))
+        tested = (grades[usual] > 0) & (elsewhere[usual] > 1e-9)
+        habit.add(source, batch, cell, counts[rows] * tested[batch], q, usual.astype(np.int8))
+    return support, habit
 
 
 def adjust(seen: np.ndarray, expected: Floats, target: Floats, rng: np.random.Generator) -> Ints:

@@ -19,6 +19,8 @@ class Comparison(Enum):
     ADJUSTED = "adjusted"
     AGREEMENT = "agreement"
     EXPECTED_AGREEMENT = "expected agreement"
+    HABIT = "habit"
+    EXPECTED_HABIT = "expected habit"
     RANK = "rank"
     POPULAR = "popular"
     REPEATS = "repeats"
@@ -52,6 +54,12 @@ class Comparison(Enum):
             "count": count.astype(np.int64),
         }
         return pa.record_batch(columns)
+
+
+EXPECTED = {
+    Comparison.AGREEMENT: Comparison.EXPECTED_AGREEMENT,
+    Comparison.HABIT: Comparison.EXPECTED_HABIT,
+}
 
 
 def text_hashes(texts: pa.Array) -> np.ndarray:

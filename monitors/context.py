@@ -7,7 +7,7 @@ import numpy as np
 from ..estimators.consensus import Answers, sums, table
 from ..estimators.context import Order, adjust, agreement, find_consensus, ranks
 from .coded import sum_by_key
-from .comparisons import UNITS, Comparison
+from .comparisons import EXPECTED, UNITS, Comparison
 from .config import Config
 from .counts import Counts
 from .plan import Guide
@@ -47,10 +47,10 @@ def _compare(counts: Counts, guide: Guide, config: Config) -> Iterator[Counts]:
     if order:
         yield Comparison.RANK.table(name, names, ranks(consensus, order, usable, rng))
     else:
-        seen, expected = agreement(consensus, usable, rng)
-        units = np.floor(expected * UNITS + rng.random(expected.shape))
-        yield Comparison.AGREEMENT.table(name, names, seen)
-        yield Comparison.EXPECTED_AGREEMENT.table(name, names, units)
+        for kind, graded in zip(EXPECTED, agreement(consensus, usable, rng), strict=True):
+            units = np.floor(graded.expected * UNITS + rng.random(graded.expected.shape))
+            yield kind.table(name, names, graded.seen)
+            yield EXPECTED[kind].table(name, names, units)
 
 
 def _answers(counts: Counts, source: Ints, guide: Guide) -> tuple[Answers, Order | None]:

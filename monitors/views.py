@@ -10,7 +10,7 @@ from ..estimators.batches import Floats
 from ..estimators.context import RANK_EDGES, adjust
 from ..estimators.lockstep import without_coincidences
 from .alphabet import harm_of
-from .comparisons import UNITS, Comparison
+from .comparisons import EXPECTED, UNITS, Comparison
 from .config import Config, Value
 from .counts import Counts
 from .tally import Ints, Tally, ranked, tally
@@ -25,6 +25,7 @@ AGREEMENT = {
     "an uncommon answer": "give an answer that few others give",
     "a rare answer": "give an answer that hardly any other gives",
 }
+HABIT = {"another answer": "", "its usual answer": "keep to the source's usual answer"}
 REPEATS = {"ordinary": "", "repeated": "are excess repeats of a value"}
 LOCKSTEP = {
     "no partner": "",
@@ -63,9 +64,13 @@ def _context_views(
         cell_of = _cell_numbers(adjusted)
         yield replace(view, name=name, kind="context", tally=adjusted, cell_of=cell_of, note="")
     name = f"{view.name} against others on the same {context}"
-    if seen := found.get(Comparison.AGREEMENT):
-        counts = _adjusted_agreement(seen, found[Comparison.EXPECTED_AGREEMENT])
-        yield _graded(name, "context", counts, AGREEMENT)
+    for kind, title, grades in (
+        (Comparison.AGREEMENT, name, AGREEMENT),
+        (Comparison.HABIT, f"{view.name} where the {context} calls for a change", HABIT),
+    ):
+        if seen := found.get(kind):
+            counts = _excused(seen, found[EXPECTED[kind]], len(grades))
+            yield _graded(title, "context", counts, grades)
     if seen := found.get(Comparison.RANK):
         percents = [f"{edge:.0%}" for edge in RANK_EDGES]
 
@@ -119,9 +124,8 @@ def _counts(seen: Tally, cells: int) -> Floats:
     return seen.histograms(_cell_numbers(seen), cells)
 
 
-def _adjusted_agreement(seen: Tally, expected: Tally) -> Ints:
+def _excused(seen: Tally, expected: Tally, cells: int) -> Ints:
     """Excuse the sources whose contexts are more contentious than most."""
-    cells = len(AGREEMENT)
     target = np.bincount(_cell_numbers(expected), expected.votes, cells) + 1e-9
     rng = np.random.default_rng(0)
     return adjust(

@@ -37,6 +37,16 @@ def test_workers_on_a_pool_of_contentious_or_of_uniform_items_are_excused(shares
     assert len(flagged(judged(JOB, source, x, item))) <= 1
 
 
+def test_habit_counts_the_usual_answer_only_where_the_consensus_differs():
+    source, x, item = crowd([300] * 30, items=300)
+    x[source == 0] = 1
+    result = judged(JOB, source, x, item)
+    careful, constant = (verdict(result, n)["histograms"][-1] for n in (1, 0))
+    assert constant == pytest.approx([0, 200], abs=20)
+    assert careful == pytest.approx([190, 10], abs=20)
+    assert flagged(result) == {0}
+
+
 def test_honest_groups_in_different_contexts_are_not_rings():
     assert flagged(judged(JOB, *sites())) == set()
 
