@@ -1,17 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 
 # BLAS threads only slow down tests that already run in parallel.
 export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: demo test lint types integration benchmarks
+.PHONY: demo test test-oldest lint types integration benchmarks
 
 demo: $(VENV)/has-base
 	$(BIN)/sourcesieve demo
 
 test: $(VENV)/has-test
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+# Each `name>=version` among the dependencies becomes `name==version`.
+test-oldest:
+	mkdir -p build
+	sed -n 's/.*"\([a-z0-9-]*\)>=\([0-9.]*\)".*/\1==\2/p' pyproject.toml > build/oldest.txt
+	$(MAKE) test VENV=build/oldest CONSTRAINTS=build/oldest.txt
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check
@@ -28,12 +35,13 @@ integration: $(VENV)/has-test $(VENV)/has-integration
 	tests/integration/install.sh
 	$(BIN)/pytest tests/integration
 
-benchmarks: $(VENV)/has-benchmarks
+benchmarks: $(VENV)/has-test $(VENV)/has-benchmarks
 	$(BIN)/python -m benchmarks.scan
+	$(BIN)/python -m benchmarks.shapes
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter base,$*),,[$*])'
+$(VENV)/has-%: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable '.$(if $(filter base,$*),,[$*])'
 	touch $@

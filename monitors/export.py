@@ -12,14 +12,14 @@ from .ledger import Ledger
 from .results import Summary
 from .store import FORMAT_VERSION, Store
 from .text import defuse_formulas
-from .windows import ALL_TIME, Window, iso
+from .windows import Window
 
 _COLUMNS = ["source", "records", "score", "status", "ring", "reason"]
 
 
 def verdict_rows(summary: Summary, verdicts: pa.Table) -> pa.Table:
     """One row for each source, led by its window and segment. Those are null if there are none."""
-    where = {**_bounds(summary.window), "segment": summary.segment or None}
+    where = {**summary.window.bounds, "segment": summary.segment or None}
     leading = {
         key: pa.repeat(pa.scalar(at, pa.string()), len(verdicts)) for key, at in where.items()
     }
@@ -48,7 +48,7 @@ def write_json(sink: BinaryIO, store: Store, windows: Sequence[Window], ledger: 
     head = {"format": FORMAT_VERSION, "columns": kinds, "records": asdict(ledger)}
     sink.write(json.dumps(head)[:-1].encode() + b', "results": [')
     for number, (summary, verdicts) in enumerate(_results(store, windows)):
-        result = _bounds(summary.window) | asdict(summary) | {"verdicts": verdicts.to_pylist()}
+        result = summary.window.bounds | asdict(summary) | {"verdicts": verdicts.to_pylist()}
         del result["window"], result["seconds_to_judge"]
         sink.write((b",\n" if number else b"\n") + json.dumps(result, allow_nan=False).encode())
     sink.write(b"\n]}\n")
@@ -58,9 +58,3 @@ def _results(store: Store, windows: Sequence[Window]) -> Iterator[tuple[Summary,
     for window in windows:
         for summary in store.summaries(window):
             yield summary, store.verdicts(window, summary.segment, _COLUMNS)
-
-
-def _bounds(window: Window) -> dict[str, str | None]:
-    if window == ALL_TIME:
-        return {"window_start": None, "window_end": None}
-    return {"window_start": iso(window.start), "window_end": iso(window.end)}

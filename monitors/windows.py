@@ -23,6 +23,12 @@ class Window:
         start, end = name.split("_")
         return cls(int(start), int(end))
 
+    @property
+    def bounds(self) -> dict[str, str | None]:
+        """As CSV and JSON give them."""
+        start, end = (None, None) if self == ALL_TIME else (iso(self.start), iso(self.end))
+        return {"window_start": start, "window_end": end}
+
     def __str__(self) -> str:
         return "all records" if self == ALL_TIME else f"{iso(self.start)} to {iso(self.end)}"
 

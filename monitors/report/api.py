@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..results import VERDICTS, Summary
-from ..windows import ALL_TIME, Window, iso
+from ..windows import Window, iso
 from .evidence import Evidence
 from .query import LISTED, Query, select
 from .reading import NEARBY_SUMMARIES, NotFoundError, Reader
@@ -121,5 +121,4 @@ def _lasting_name(reader: Reader, summary: Summary, number: int) -> str | None:
 
 
 def _bounds(window: Window) -> Json:
-    start, end = (None, None) if window == ALL_TIME else (iso(window.start), iso(window.end))
-    return {"window": window.name, "window_start": start, "window_end": end}
+    return {"window": window.name, **window.bounds}
