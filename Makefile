@@ -17,7 +17,7 @@ test: $(VENV)/has-test
 # Each `name>=version` among the dependencies becomes `name==version`.
 test-oldest:
 	mkdir -p build
-	sed -n 's/.*"\([a-z0-9-]*\)>=\([0-9.]*\)".*/\1==\2/p' pyproject.toml > build/oldest.txt
+	sed -n 's/.*"\([a-z][a-z0-9-]*\)>=\([0-9.]*\)".*/\1==\2/p' pyproject.toml > build/oldest.txt
 	$(MAKE) test VENV=build/oldest CONSTRAINTS=build/oldest.txt
 
 lint: $(VENV)/has-lint
