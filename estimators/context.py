@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .batches import BLOCK_CELLS, Floats, Mask
+from .batches import BLOCK_CELLS, Floats, Mask, capped_votes, weighted_median
 from .consensus import MAX_BATCH_VOTES, Answers, Consensus, Ints, sums, table
 
 ROUNDS = 4  # of reweighting; on public crowd labels, more change nothing
@@ -102,6 +102,8 @@ def agreement(
     consensus differs from it are counted.
     """
     answers, p = consensus.answers, consensus.answers.pooled
+    # Each context counts once, or sources that stay in one would form a group for each.
+    counts = rng.binomial(counts, 1 / np.maximum(sums(answers.batch, counts), 1)[answers.batch])
     keep = np.minimum(np.sort(p)[-2] / p, 1)
     given = table(answers.source, answers.cell, answers.share, len(p))
     shapes = [(2, len(given), len(AGREEMENT_EDGES) + 1), (2, len(given), 2)]
@@ -141,6 +143,19 @@ def adjust(seen: np.ndarray, expected: Floats, target: Floats, rng: np.random.Ge
     lacking /= lacking.sum(axis=1, keepdims=True)
     adjusted[rows] += rng.multinomial(moved.sum(axis=1), lacking) - moved
     return adjusted
+
+
+def excuse(seen: Floats, expected: Floats, rng: np.random.Generator) -> Ints:
+    """Adjust the grades of sources whose contexts are more contentious than the median source's.
+
+    Those with easy contexts are left alone, since redrawing would invent records against them.
+    """
+    shares = expected / np.maximum(expected.sum(axis=1, keepdims=True), 1e-12)
+    votes, rising = capped_votes(expected.sum(axis=1)), np.arange(seen.shape[1])
+    target = np.array([weighted_median(share, votes) for share in shares.T]) + 1e-3
+    target /= target.sum()
+    contentious = shares @ rising > target @ rising
+    return adjust(seen, expected * contentious[:, None], target, rng)
 
 
 def _skill(consensus: Consensus, records: Floats, seen: Floats, expected: Floats) -> Floats:

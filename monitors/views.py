@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..estimators.batches import Floats
-from ..estimators.context import RANK_EDGES, adjust
+from ..estimators.context import RANK_EDGES, excuse
 from ..estimators.lockstep import without_coincidences
 from .alphabet import harm_of
 from .comparisons import EXPECTED, UNITS, Comparison
@@ -69,7 +69,8 @@ def _context_views(
         (Comparison.HABIT, f"{view.name} where the {context} calls for a change", HABIT),
     ):
         if seen := found.get(kind):
-            counts = _excused(seen, found[EXPECTED[kind]], len(grades))
+            expected = _counts(found[EXPECTED[kind]], len(grades)) / UNITS
+            counts = excuse(_counts(seen, len(grades)), expected, np.random.default_rng(0))
             yield _graded(title, "context", counts, grades)
     if seen := found.get(Comparison.RANK):
         percents = [f"{edge:.0%}" for edge in RANK_EDGES]
@@ -122,12 +123,3 @@ def _cell_numbers(seen: Tally) -> Ints:
 
 def _counts(seen: Tally, cells: int) -> Floats:
     return seen.histograms(_cell_numbers(seen), cells)
-
-
-def _excused(seen: Tally, expected: Tally, cells: int) -> Ints:
-    """Excuse the sources whose contexts are more contentious than most."""
-    target = np.bincount(_cell_numbers(expected), expected.votes, cells) + 1e-9
-    rng = np.random.default_rng(0)
-    return adjust(
-        _counts(seen, cells), _counts(expected, cells) / UNITS, target / target.sum(), rng
-    )

@@ -51,6 +51,12 @@ def test_honest_groups_in_different_contexts_are_not_rings():
     assert flagged(judged(JOB, *sites())) == set()
 
 
+def test_a_context_counts_once_towards_agreement():
+    source, x, site = sites()
+    histograms = judged(JOB, source, x % 3 // 1, site).verdicts["histograms"].to_pylist()
+    assert np.mean([sum(agreement) for _, _, agreement in histograms]) < 1.2
+
+
 def test_a_source_alone_in_its_context_is_not_accused():
     assert flagged(judged(JOB, *sites(sensors=(100, 100, 1, 2)))) == set()
 
