@@ -39,6 +39,15 @@ def wait_for_records(out, count):
     wait_until(lambda: json.loads(ledger.read_text())["read"] >= count, f"{count} records")
 
 
+def wait_for_writes(out, count):
+    """Counting writes, not seconds, spreads the kills over the work on a machine of any speed."""
+    before, deadline = None, time.monotonic() + 4  # it may have less left to write
+    while count >= 0 and time.monotonic() < deadline:
+        now = [folder.stat().st_mtime_ns for folder in (out, *out.glob("*/"))]
+        count, before = count - (now != before), now
+        time.sleep(0.002)
+
+
 def test_twenty_kills_and_a_broker_restart_change_no_outcome(kafka, tmp_path):
     rng = random.Random(0)
     records = clicks(200_000, KILLS, sources=100)
@@ -49,6 +58,7 @@ def test_twenty_kills_and_a_broker_restart_change_no_outcome(kafka, tmp_path):
     topic, sent = kafka.topic(PARTITIONS), messages(records)
     killed, whole, share = tmp_path / "killed", tmp_path / "whole", len(sent) // KILLS
 
+    progress = set()
     for kill in range(KILLS):
         port, news = free_port(), sent[kill * share : (kill + 1) * share]
         kafka.send(topic, news[: share // 2])
@@ -58,9 +68,11 @@ def test_twenty_kills_and_a_broker_restart_change_no_outcome(kafka, tmp_path):
                 kafka.stop()
                 kafka.start()
             kafka.send(topic, news[share // 2 :])
-            time.sleep(rng.uniform(0, 1.5))  # about as long as it takes to judge the news
+            wait_for_writes(killed, rng.randrange(14))
+            time.sleep(rng.uniform(0, 0.05))
             assert process.poll() is None
-    assert Store.open(killed).windows(), "every kill came before any work"
+        progress.add(len(Store.open(killed).windows()))
+    assert len(progress) >= 5, "the kills came too early to interrupt much"
 
     for out in (killed, whole):
         port = free_port()
