@@ -11,6 +11,8 @@ from ..monitors.counts import Counts
 from ..monitors.errors import SourcesieveError
 from .stages import MergeCounts
 
+Key = tuple[str, int]  # a segment and a shard
+
 SHARDS = 32
 # The shards of a table reach its judge as one element, and Beam carries none of 2 GiB.
 MAX_TABLE_BYTES = 1_800 << 20
@@ -18,26 +20,36 @@ _MIN_ROWS_TO_CUT = 1_000  # each piece costs as much as 50 rows, in bytes and mo
 
 
 class MergeBySource(beam.PTransform):
-    """Windowed `(segment, Counts)` to at most `SHARDS` such tables for each window and segment."""
+    """Windowed `(segment, Counts)` to at most `SHARDS` such tables for each window and segment.
+
+    Small partial counts are not worth cutting, so the first merge gathers them whole. After the
+    second, each source is in one table.
+    """
 
     def expand(self, partials: beam.PCollection) -> beam.PCollection:
-        keyed = tuple[tuple[str, int], Any]
+        keyed = tuple[Key, Any]
         return (
             partials
             | "Cut" >> beam.FlatMapTuple(by_source).with_output_types(keyed)
             | "Merge" >> beam.CombinePerKey(MergeCounts())
+            | "CutAgain" >> beam.FlatMapTuple(_by_source_again).with_output_types(keyed)
+            | "MergeAgain" >> beam.CombinePerKey(MergeCounts())
             | "CheckSize" >> beam.MapTuple(within_limit).with_output_types(tuple[str, Any])
         )
 
 
-def by_source(segment: str, counts: Counts) -> Iterator[tuple[tuple[str, int], Counts]]:
+def by_source(segment: str, counts: Counts) -> Iterator[tuple[Key, Counts]]:
     if len(counts) >= _MIN_ROWS_TO_CUT:
         yield from cut(counts, "source", segment, SHARDS)
     elif len(counts):
         yield (segment, int(shards_of(text_hashes(counts["source"].dictionary), SHARDS)[0])), counts
 
 
-def within_limit(key: tuple[str, int], counts: Counts) -> tuple[str, Counts]:
+def _by_source_again(key: Key, counts: Counts) -> Iterator[tuple[Key, Counts]]:
+    return by_source(key[0], counts)
+
+
+def within_limit(key: Key, counts: Counts) -> tuple[str, Counts]:
     segment, _ = key
     if counts.nbytes * SHARDS > MAX_TABLE_BYTES:
         raise SourcesieveError(

@@ -1,5 +1,6 @@
 """Some of a topic's partitions, read by a worker that does not see the others."""
 
+import statistics
 import time
 from typing import Any
 
@@ -16,6 +17,7 @@ State = tuple[dict[str, Any], dict[int, Clock]]
 """Offsets and clocks."""
 
 _REQUEST_SECONDS = 30
+_FEW_SOURCES = 4  # in a partition, for its clock to be taken for stuck
 
 
 class Share:
@@ -28,7 +30,8 @@ class Share:
         self._url, self._config = url, config
         self._reader = KafkaReader(url, config, position, which)
         self._feed = Feed(self._reader, config, clocks)
-        self._looked, self._newest = time.monotonic(), -1
+        self._looked = time.monotonic()
+        self._newest: dict[int, int] = {}  # each partition's stamp when last looked at
 
     @property
     def state(self) -> State:
@@ -44,8 +47,8 @@ class Share:
 
     def poll(self) -> list[Batch]:
         batches = self._feed.poll()
-        all_quiet = self._feed.quiet and self._feed.quiet == self._reader.partitions
-        if all_quiet and time.monotonic() - self._looked >= self._config.live.idle:
+        if time.monotonic() - self._looked >= self._config.live.idle:
+            self._looked = time.monotonic()
             self._follow_the_topic()
         return batches
 
@@ -53,22 +56,33 @@ class Share:
         self._reader.close()
 
     def _follow_the_topic(self) -> None:
-        """Locally a quiet partition follows the others. Here their newest stamp stands for them.
+        """Locally, a partition that is quiet or stuck follows the clocks of the others.
 
-        That only stops this share from holding the job's watermark, which the others still set.
+        Here their newest stamps stand for those. Following only stops this share from holding the
+        job's watermark, which the other shares still set.
         """
-        before, self._looked = self._newest, time.monotonic()
+        clocks = self._feed.clocks
+        quiet = self._feed.quiet == clocks.keys()
+        if not quiet and any(len(clock.sources) > _FEW_SOURCES for clock in clocks.values()):
+            return
         try:
-            ends = ask_brokers(self._url, self._config, "max_timestamp").values()
+            ends = ask_brokers(self._url, self._config, "max_timestamp")
         except SourcesieveError:  # the reader reports the outage, and waits for its end
             return
-        self._newest = 1_000 * max(end.timestamp for end in ends)
-        reached = self._newest // SECOND
-        if self._newest == before:  # the whole topic is quiet, so its last windows close
-            reached = last_window_end(self._newest, self._config) + self._config.live.lateness
-        if self._newest >= 0 and not self._reader.backlog:
-            for clock in self._feed.clocks.values():
-                clock.move_to(min(reached, int(time.time())), self._config)
+        before = self._newest
+        self._newest = {at: 1_000 * end.timestamp for at, end in ends.items() if end.timestamp >= 0}
+        others = [stamp for at, stamp in before.items() if at not in clocks]
+        if self._reader.backlog or not (self._newest if quiet else others):
+            return
+        newest = max(self._newest.values(), default=0)
+        if not quiet:  # a few sources may all lie about the time
+            reached = statistics.median_low(others) // SECOND
+        elif newest == max(before.values(), default=None):  # so the last windows may close
+            reached = last_window_end(newest, self._config) + self._config.live.lateness
+        else:
+            reached = newest // SECOND
+        for clock in clocks.values():
+            clock.move_to(min(reached, int(time.time())), self._config)
 
 
 def ask_brokers(url: str, config: Config, which: str) -> dict[int, Any]:

@@ -1,4 +1,4 @@
-"""Beam's Flink job server and a Flink cluster, put together from the jars that install.sh fetched."""
+"""A Flink job server and a Flink cluster, from the jars that install.sh fetched."""
 
 import json
 import sys

@@ -19,7 +19,7 @@ from tests.integration.servers import running, wait_until
 
 SOURCESIEVE = Path(sys.executable).with_name("sourcesieve")
 START = 1_767_225_600
-PATIENCE = 240
+PATIENCE = 180
 
 
 def run(log, *arguments):

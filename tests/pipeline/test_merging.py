@@ -1,7 +1,9 @@
 from collections import Counter, defaultdict
 
+import apache_beam as beam
 import pyarrow as pa
 import pytest
+from apache_beam.testing.util import assert_that, equal_to
 
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.counts import merge
@@ -36,6 +38,16 @@ def test_shards_share_the_work_and_hold_each_row_of_the_table_once():
     merged = [merge(parts) for parts in shards.values()]
     assert sum(map(rows, merged), Counter()) == rows(merge(partials))
     assert max(map(len, merged)) < 2 * len(merge(partials)) / merging.SHARDS
+
+
+def test_only_the_finished_table_reaches_the_judge_even_from_small_partial_counts(monkeypatch):
+    monkeypatch.setattr(merging, "SHARDS", 2)
+    simulation = Simulation("clicks", sources=1_000)
+    partials = [partial_counts(simulation, 600) for _ in range(24)]
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        shards = pipeline | beam.Create([("", p) for p in partials]) | merging.MergeBySource()
+        merged = shards | beam.FlatMapTuple(lambda _, counts: list(rows(counts)))
+        assert_that(merged, equal_to(list(rows(merge(partials)))))
 
 
 def test_a_small_partial_count_travels_whole():

@@ -1,0 +1,46 @@
+"""A worker's part of a topic, on a real broker and without a runner."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from sourcesieve.monitors.config import Config
+from sourcesieve.monitors.errors import SourcesieveError
+from sourcesieve.pipeline.cluster.share import Share, ask_brokers
+from tests.integration.servers import wait_until
+
+START = 1_767_225_600
+CONFIG = Config(source="who", values=["what"], time="at", window="1m", live={"idle": "1s"})
+
+
+def message(partition, who, second):
+    value = json.dumps({"who": who, "what": "x", "at": START + second})
+    return {"value": value, "partition": partition, "timestamp": (START + second) * 1_000}
+
+
+def test_an_empty_partition_follows_the_topic_no_further_than_its_last_window(kafka):
+    topic = kafka.topic(partitions=2)
+    kafka.send(topic, [message(0, who, 130) for who in range(10)])
+    with closing(Share(f"kafka://{kafka.address}/{topic}", CONFIG, (1, 2))) as share:
+        wait_until(lambda: not share.poll() and share.watermark > START + 130, "the watermark")
+        assert share.watermark == START + 180 + CONFIG.live.lateness
+
+
+def test_a_lone_source_with_a_stuck_clock_does_not_hold_the_watermark(kafka):
+    topic = kafka.topic(partitions=2)
+    kafka.send(topic, [message(0, who, 500) for who in range(10)])
+    never_quiet = CONFIG.model_copy(update={"live": CONFIG.live.model_copy(update={"idle": 5})})
+
+    def moved():
+        kafka.send(topic, [message(1, "stuck", 0)])
+        share.poll()
+        return share.watermark >= START + 500
+
+    with closing(Share(f"kafka://{kafka.address}/{topic}", never_quiet, (1, 2))) as share:
+        wait_until(moved, "the watermark")
+
+
+def test_a_missing_topic_is_named(kafka):
+    with pytest.raises(SourcesieveError, match=r"cannot read clikcs on .*Unknown topic"):
+        ask_brokers(f"kafka://{kafka.address}/clikcs", CONFIG, "earliest")
