@@ -39,6 +39,12 @@ class Centres:
     def mean(self) -> Floats:
         return self.shares @ self.distributions
 
+    @property
+    def apart(self) -> Floats:
+        """[centres, centres], Hellinger distances."""
+        roots = np.sqrt(self.distributions)
+        return np.linalg.norm(roots - roots[:, None], axis=2)
+
     def typical_distance(self, distribution: Floats, weights: Floats) -> float:
         """The total variation from `distribution` to the centre of the median source."""
         distances = np.abs(self.distributions - distribution).sum(axis=1) / 2

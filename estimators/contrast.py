@@ -17,7 +17,7 @@ PRECISE_SOURCES = 150
 REMOTE, MOST_REMOTE = (4, 7), 0.75
 # With the typical other source at total-variation distance d, a group at d * (1 + STANDS_OUT * d)
 # is as likely bad as not: the more honest sources differ, the commoner are distinct honest groups.
-STANDS_OUT = 1.6
+STANDS_OUT = 2.0
 # An even scatter counts towards that distance only beyond this, where it is of countless kinds.
 WILD = 0.45
 

@@ -12,11 +12,11 @@ from .batches import Batches, Floats, weighted_median
 from .centres import smoothed
 from .deviance import divergence
 
-# A source of this many records is taken at half of its word.
-HALF_TRUST = 5
 # One unit of oddness: this much divergence, or this many standard deviations of harm. The
 # deviation has a floor, so that a column with hardly any harm in it adds no noise.
-DIVERGENCE_UNIT, HARM_UNIT, LEAST_DEVIATION = 0.25, 0.7, 0.1
+DIVERGENCE_UNIT, HARM_UNIT, LEAST_DEVIATION = 0.06, 0.7, 0.1
+# Records at which each measure is taken at half its value; a divergence needs more than a mean.
+DIVERGENCE_RECORDS, HARM_RECORDS = 50, 5
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class Oddness:
 
     def of(self, batches: Batches) -> Floats:
         """Each source's units above the median source."""
-        trust = batches.sizes / (batches.sizes + HALF_TRUST)
+        half = DIVERGENCE_RECORDS if self.suspect is None else HARM_RECORDS
+        trust = batches.sizes / (batches.sizes + half)
         return trust * (_measure(batches, self.pooled, self.suspect) - self.median) / self.unit
 
 

@@ -9,7 +9,7 @@ from .batches import MAX_BAD_FRACTION, Batches, Floats, Mask
 from .centres import Centres, Cover, smoothed
 from .contrast import WILD
 from .honest import Continuum, Scatter, fit_scatter
-from .rings import Group, examine_group
+from .rings import PILE, Group, examine_group
 from .window import Window
 
 # The sources around a centre vouch for each other if they are a tenth of all, within these bounds.
@@ -18,10 +18,15 @@ FEWEST_PEERS = (2.5, 8)
 WITNESSES = 3
 # Log odds that each known-bad member adds to a group's being a ring.
 KNOWN_BAD_ODDS = 4.0
+# Log odds that a group loses per share of the sources already taken out as rings, over the share
+# that could still be: a population that keeps falling apart is likelier one of many honest kinds.
+FRAGMENTED_ODDS = 1.5
 # One ring may take several centres: those that are this much nearer each other than the mean.
 CLOSE = 0.6
 # Log odds from which a group is taken out of the honest sources, and below which it is forgotten.
 CONFIRMED, NEGLIGIBLE = 1, -8
+# Between this many nearest pairs of a group's centres and others, a valley must gain this much.
+BRIDGES, LEAST_GAIN = 3, 0.7
 # Each pass can find as many rings as a column has centres.
 MOST_PASSES = 6
 
@@ -127,9 +132,13 @@ class _RingSearch:
                 members
             ):
                 continue
-            group = group.strengthened(
-                KNOWN_BAD_ODDS * (members[self.sample.known_bad] > 0.8).sum()
-            )
+            if group.log_odds > NEGLIGIBLE / 2 and self._is_bridged(group, members):
+                continue
+            listed = (members[self.sample.known_bad] > 0.8).sum()
+            taken = self.heads @ (1 - self.weights)
+            room = MAX_BAD_FRACTION - taken - self.heads @ (self.weights * members)
+            crowding = FRAGMENTED_ODDS * taken / room if room > 0 else 0
+            group = group.strengthened(KNOWN_BAD_ODDS * listed - crowding)
             if group.log_odds > CONFIRMED:
                 self.groups.append(group)
                 self.weights = self.weights * (1 - members)
@@ -142,21 +151,37 @@ class _RingSearch:
             return None
         return examine_group(self.sample.columns, self.records, self.covers, self.weights, members)
 
+    def _is_bridged(self, group: Group, members: Floats) -> bool:
+        """Whether no valley parts the group from the rest where their centres come nearest.
+
+        A line from the mean may cross empty space that a curved continuum goes around.
+        """
+        centres = self.covers[group.parts.argmax()]
+        inside = (self.weights * (members - 0.5)) @ centres.members > 0
+        if not 0 < inside.sum() < len(inside) - 1:
+            return False
+        pairs = np.argwhere(np.outer(inside, ~inside))
+        for pair in pairs[np.argsort(centres.apart[*pairs.T])[:BRIDGES]]:
+            near, far = centres.members.T[pair]
+            weights, side = self.weights * (near + far), near / (near + far + 1e-12)
+            gap = examine_group(self.sample.columns, self.records, self.covers, weights, side)
+            if not gap or gap.bump.gain < LEAST_GAIN or gap.bump.rise < PILE:
+                return True
+        return False
+
     def _members(self, group: Group) -> Floats:
         return group.members(self.sample.columns, self.records)
 
     def _is_majority(self, members: Floats) -> bool:
-        return self.heads @ (self.weights * (members - 0.5)) > 0
+        return bool(self.heads @ (self.weights * (members - 0.5)) > 0)
 
 
 def _candidates(covers: Sequence[Centres]) -> list[Floats]:
     """The members of each centre and of those close to it, the furthest from the mean first."""
     found: list[tuple[float, Floats]] = []
     for centres in covers:
-        roots = np.sqrt(centres.distributions)
-        out = np.linalg.norm(roots - np.sqrt(centres.mean), axis=1)
-        close = np.linalg.norm(roots - roots[:, None], axis=2) <= CLOSE * np.minimum.outer(out, out)
-        for group in np.unique(close, axis=0):
+        out = np.linalg.norm(np.sqrt(centres.distributions) - np.sqrt(centres.mean), axis=1)
+        for group in np.unique(centres.apart <= CLOSE * np.minimum.outer(out, out), axis=0):
             if not group.all():
-                found.append((out[group].mean(), centres.members @ group))
+                found.append((out[group].mean(), (centres.members @ group).clip(max=1)))
     return [members for _, members in sorted(found, key=lambda pair: -pair[0])]

@@ -17,7 +17,8 @@ class Column:
 
     Attributes:
         counts: [sources, cells], dense or sparse. A source's row may be empty.
-        ordered: Whether neighbouring cells hold neighbouring values.
+        ordered: Whether neighbouring cells hold neighbouring values. The filter then searches
+            unions of few intervals.
         suspect: [cells], how harmful each cell is, on any scale. Only deviation towards the
             harmful cells is then evidence.
     """
@@ -82,6 +83,7 @@ class SourceScores:
     Attributes:
         score: [sources], the natural logarithm of how much likelier the source's records are from
             a bad source than from an honest one. Always finite; 0 is no evidence either way.
+            Where that says little, a measure of how odd the source is stands in if it is larger.
         flagged: [sources].
         insufficient: [sources], too little data to say. Never flagged.
         ring: [sources], 0 for none, else 1 + an index into `rings`. Only flagged sources have one.

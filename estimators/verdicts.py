@@ -17,6 +17,8 @@ from .window import Window
 EXPECTED = np.array([2.5, 0.5])
 # Added to the number of sources, so that a small window expects no large share to be bad.
 PRIOR_SOURCES = 20
+# However many sure flags make room for it, no source is flagged with more chance of being honest.
+MOST_DOUBT = 0.25
 # Log likelihood ratios are kept within this range, to stay finite.
 EVIDENCE_RANGE = -60.0, 600.0
 # The sources, at most, from which the correlation of two columns is taken.
@@ -52,8 +54,10 @@ def verdicts(model: Model, window: Window, fdr: float) -> Verdicts:
     ring_priors = real * [group.bump.prior_odds for group in groups]
     in_ring = ring_odds.sum(axis=1)
 
+    # Evidence against the median source can only be a misfit, so it is taken off everyone's.
+    strayed = joint_evidence(found.stray - np.median(found.stray, axis=0).clip(0))
     copied = special.logsumexp(found.copy, axis=1) - np.log(len(window.columns))
-    ratios = np.exp(np.column_stack([joint_evidence(found.stray), copied]).clip(*EVIDENCE_RANGE))
+    ratios = np.exp(np.column_stack([strayed, copied]).clip(*EVIDENCE_RANGE))
     priors = _priors(ratios, in_ring)
     stray, copy = (ratios * priors).T
     odds = stray + copy + in_ring
@@ -114,12 +118,12 @@ def column_votes(values: Floats) -> Floats:
 
 
 def flags(odds: Floats, eligible: Mask, fdr: float) -> Mask:
-    """The most sources whose mean chance of being honest is within `fdr`, each likelier bad."""
+    """The most sources whose mean chance of being honest is within `fdr`."""
     honest = 1 / (1 + odds)
-    chances = np.sort(honest[eligible & (odds > 1)])
+    chances = np.sort(honest[eligible & (honest < MOST_DOUBT)])
     within = np.cumsum(chances) <= fdr * np.arange(1, len(chances) + 1)
     # Sources with equal evidence get the same verdict, so a tie at the limit stays out.
-    return eligible & (honest < chances[~within].min(initial=0.5))
+    return eligible & (honest < chances[~within].min(initial=MOST_DOUBT))
 
 
 def _doubted(odds: Floats, chance: Floats) -> Floats:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .batches import Batches, Floats, Indices, Mask, as_batches, head_count
+from .filter import FEW_INTERVALS
 from .scores import Column
 from .subsets import Search, choose_search
 
@@ -99,7 +100,7 @@ def as_window(
         if cells > MAX_CELLS:
             raise ValueError(f"a column has {cells:,} categories; merge them to {MAX_CELLS:,}")
         suspects.append(None if column.suspect is None else _harm(column.suspect, cells))
-        searches.append(choose_search(method, cells))
+        searches.append(choose_search(method, cells, FEW_INTERVALS if column.ordered else None))
     listed = _mask("trusted", trusted, sources), _mask("known_bad", known_bad, sources)
     if (both := listed[0] & listed[1]).any():
         raise ValueError(f"source {both.argmax()} is both trusted and known bad; list it once")
