@@ -2,7 +2,12 @@
 
 from collections.abc import Sequence
 
-from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
+from apache_beam.options.pipeline_options import (
+    DirectOptions,
+    PipelineOptions,
+    StandardOptions,
+    TypeOptions,
+)
 
 from ..monitors.errors import ConfigError, suggest
 
@@ -20,6 +25,8 @@ def pipeline_options(arguments: Sequence[str] = ()) -> PipelineOptions:
         hint = suggest(standard.runner, ["DirectRunner", FLINK, DATAFLOW])
         raise ConfigError(f"--runner {standard.runner} is not supported; {hint}")
     standard.runner = _RUNNERS[name]
+    if is_local(options):  # checking our own pipeline's types takes 0.1 s of every run
+        options.view_as(TypeOptions).pipeline_type_check = False
     if arguments:
         _refuse_unknown(arguments, options)
     if options.view_as(DirectOptions).direct_running_mode == "multi_threading":

@@ -125,7 +125,8 @@ class _Read(beam.DoFn, beam.RestrictionProvider):
             return share
         if share:
             share.close()
-        return Share(self.url, self.config, which, bookmark.state and pickle.loads(bookmark.state))
+        state = pickle.loads(bookmark.state) if bookmark.state else None
+        return Share(self.url, self.config, which, state)
 
 
 def _size(bookmark: Bookmark | None) -> int:

@@ -48,8 +48,8 @@ class Share:
     def poll(self) -> list[Batch]:
         batches = self._feed.poll()
         if time.monotonic() - self._looked >= self._config.live.idle:
-            self._looked = time.monotonic()
             self._follow_the_topic()
+            self._looked = time.monotonic()
         return batches
 
     def close(self) -> None:
@@ -72,9 +72,10 @@ class Share:
         before = self._newest
         self._newest = {at: 1_000 * end.timestamp for at, end in ends.items() if end.timestamp >= 0}
         others = [stamp for at, stamp in before.items() if at not in clocks]
-        if self._reader.backlog or not (self._newest if quiet else others):
+        caught_up = clocks.keys() <= set(self._reader.drained(self._looked))
+        if not (caught_up and (self._newest if quiet else others)):
             return
-        newest = max(self._newest.values(), default=0)
+        newest = max(self._newest.values())
         if not quiet:  # a few sources may all lie about the time
             reached = statistics.median_low(others) // SECOND
         elif newest == max(before.values(), default=None):  # so the last windows may close

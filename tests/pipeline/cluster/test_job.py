@@ -116,3 +116,19 @@ def test_monitor_sources_accounts_for_an_unbounded_collection_of_dicts(tmp_path)
     assert records_by_window(store) == {0: 3, 60: 1}
     assert add_ledgers(map(store.ledger, store.ledger_names())).late == 1
     assert [letter["reason"] for letter in letters(tmp_path)] == ["late"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("kafka://127.0.0.1:1/records", "watch needs --out"),
+        ("kafka://127.0.0.1:1/records --out results --retention 7d", "deletes no results"),
+        ("a-folder --out results", "watch reads kafka://"),
+        ("pubsub://project/records --out results", "with DataflowRunner"),
+    ],
+)
+def test_what_a_cluster_cannot_watch_is_refused(cli, arguments, message):
+    job = "--source who --value colour --time at --window 1m"
+    flink = "--runner FlinkRunner --job_endpoint 127.0.0.1:1 --job_server_timeout 1"
+    result = cli(f"watch {arguments} {job} {flink}")
+    assert (result.exit_code, message in result.stderr) == (2, True)
