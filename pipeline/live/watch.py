@@ -1,5 +1,6 @@
 """Starting or resuming a `watch` on one machine, and running it until it is stopped."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -74,6 +75,7 @@ class Watch:
         if windows:
             self.monitor.refresh()  # before anything expires, so that history has seen it
             expire(self.store, driver.stored_until)
+            gc.collect()  # a Beam run leaves cycles behind, which would linger for many windows
         else:
             self.monitor.refresh_ledger()
         self.monitor.beat(self._feed.lag, self._feed.reader.backlog)
