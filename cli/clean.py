@@ -34,7 +34,7 @@ def clean(inputs: tuple[str, ...], config: "Config", out: str) -> None:
     check_destination(folder := Path(out).expanduser())
     with tempfile.TemporaryDirectory(prefix="sourcesieve-") as scratch:
         store, run = run_scan(list(inputs), config, Path(scratch), out, [])
-        cleaned = clean(run.files, store, run.windows, folder)
+        cleaned = clean(run.files, store, run.windows + run.spared, folder)
     if cleaned.kept + cleaned.quarantined != run.ledger.used:
         for path in cleaned.files:
             path.unlink()

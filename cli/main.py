@@ -30,10 +30,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        try:
-            return getattr(importlib.import_module(f".{cmd_name}", __package__), cmd_name)
-        except ModuleNotFoundError:
-            return None
+        return getattr(importlib.import_module(f".{cmd_name}", __package__), cmd_name)
 
     def invoke(self, ctx: click.Context) -> None:
         try:
@@ -46,7 +43,12 @@ class _Commands(click.Group):
             ctx.exit(BAD_USAGE if isinstance(error, ConfigError) else FAILED)
         except Submitted as news:
             click.echo(news, err=True)
-        except KeyboardInterrupt:
+        except MemoryError:
+            click.echo("Error: out of memory; try a shorter window or fewer columns", err=True)
+            ctx.exit(FAILED)
+        except (KeyboardInterrupt, RuntimeError) as error:
+            if "KeyboardInterrupt" not in repr(error):  # Beam makes it a RuntimeError
+                raise
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
 
@@ -67,4 +69,6 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     logging.basicConfig(stream=sys.stderr, format="%(message)s", level=logging.ERROR)
+    # It logs the traceback of every error that it then raises.
+    logging.getLogger("apache_beam.runners.common").disabled = True
     sourcesieve()

@@ -69,11 +69,17 @@ def print_scan(store: "Store", run: "Scan", style: str = "table") -> None:
     notes = console(stderr=style != "table")
     print_settled(notes, store.config)
     print_ledger(notes, run.ledger)
+    if run.spared:
+        notes.print(
+            f"Windows left as stored, since they hold far more records: {len(run.spared):,}, "
+            f"the first {run.spared[0]}",
+            style="yellow",
+        )
     if style == "csv":
         write_csv(sys.stdout.buffer, store, run.windows)
     elif style == "json":
         write_json(sys.stdout.buffer, store, run.windows, run.ledger)
-    else:
+    elif run.windows:
         print_results(notes, store, run.windows)
 
 

@@ -1,18 +1,19 @@
 """The bounded job: files in, stored results out."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from ..monitors.config import Config
-from ..monitors.errors import ConfigError
+from ..monitors.errors import ConfigError, SourcesieveError
 from ..monitors.ledger import Ledger, check_ledger
 from ..monitors.results import WindowResult
 from ..monitors.store import Store, digest, load_json, save_json
-from ..monitors.windows import Window
+from ..monitors.windows import ALL_TIME, Window
 from .cluster.launch import check_launch, run_job, sees_local_files
 from .options import is_local
 from .readers.batch import Batch
@@ -27,12 +28,23 @@ _TASK_BYTES = 64 << 20  # on a cluster; one machine reads everything as one task
 
 
 @dataclass(frozen=True)
+class Outcome:
+    stored: list[Window]
+    spared: frozenset[Window]
+    """Left as an earlier scan stored them, since that one had over twice the records.
+
+    Otherwise a few backdated records in today's file would wipe out yesterday's results.
+    """
+
+
+@dataclass(frozen=True)
 class Scan:
-    """What one run read, and the windows that it stored."""
+    """What one run read, and the windows that it stored or spared."""
 
     files: Sequence[InputFile]
     ledger: Ledger
     windows: list[Window]
+    spared: list[Window]
 
 
 def scan(files: Sequence[InputFile], store: Store, options: PipelineOptions) -> Scan:
@@ -45,8 +57,8 @@ def scan(files: Sequence[InputFile], store: Store, options: PipelineOptions) -> 
     else:
         _check_reach(files, store.folder.location, options)
         run_job(lambda pipeline: build_scan(pipeline, files, store, name), options)
-    windows = load_json(store.folder, f"scans/{name}.json", list[Window])
-    return Scan(files, store.ledger(name), windows)
+    outcome = load_json(store.folder, f"scans/{name}.json", Outcome)
+    return Scan(files, store.ledger(name), outcome.stored, sorted(outcome.spared))
 
 
 def build_scan(
@@ -61,21 +73,20 @@ def build_scan(
         | CountRecords(config)
     )
     _ = counted.dead_letters | "KeepUnused" >> beam.Map(store.write_dead_letters)
-    checked = (
+    results = counted.counts | JudgeCounts(config)
+    sizes = (
+        results
+        | "Size" >> beam.Map(_size)
+        | "Unwindow" >> beam.WindowInto(beam.window.GlobalWindows())
+    )
+    # Nothing is stored until the ledger is checked and every window is judged.
+    outcome = (
         counted.ledgers
         | "AddLedgers" >> beam.CombineGlobally(AddLedgers())
-        | "CheckLedger" >> beam.Map(_check, store, name)
+        | "Decide" >> beam.Map(_decide, beam.pvalue.AsList(sizes), store, name)
     )
-    _ = (
-        counted.counts
-        | JudgeCounts(config)
-        # Waiting for the ledger keeps a failed run from storing results.
-        | "AwaitCheck" >> beam.Map(_announce, beam.pvalue.AsSingleton(checked))
-        | WriteResults(store)
-        | "Unwindow" >> beam.WindowInto(beam.window.GlobalWindows())
-        | "ListWindows" >> beam.combiners.ToList()
-        | "Finish" >> beam.Map(_finish, store, name)
-    )
+    wanted = results | "Wanted" >> beam.Filter(_is_wanted, beam.pvalue.AsSingleton(outcome))
+    _ = wanted | WriteResults(store)
 
 
 def _check_reach(files: Sequence[InputFile], out: str, options: PipelineOptions) -> None:
@@ -91,22 +102,39 @@ def _read(task: list[Piece], config: Config) -> Iterator[Batch]:
         records += batch.read
         progress.info(f"Read {records:,} records")
         yield batch
+    progress.info(f"Judging {records:,} records")
 
 
-def _check(ledger: Ledger, store: Store, name: str) -> bool:
+def _size(result: WindowResult) -> tuple[str, int]:
+    progress.info(f"Judged {result.summary.window}")
+    return result.summary.window.name, result.summary.records
+
+
+def _decide(ledger: Ledger, sizes: Iterable[tuple[str, int]], store: Store, name: str) -> Outcome:
     store.write_ledger(name, ledger)
     check_ledger(ledger)
-    progress.info(f"Judging {ledger.used:,} records")
-    return True
+    records: Counter[Window] = Counter()
+    for window, size in sizes:
+        records[Window.named(window)] += size
+    spared = {
+        window
+        for window in records.keys() & set(store.windows()) - {ALL_TIME}
+        if _stored_records(store, window) > 2 * records[window]
+    }
+    outcome = Outcome(sorted(records.keys() - spared), frozenset(spared))
+    save_json(store.folder, f"scans/{name}.json", outcome, Outcome)
+    return outcome
 
 
-def _announce(result: WindowResult, _checked: bool) -> WindowResult:
-    progress.info(f"Judged {result.summary.window}")
-    return result
+def _stored_records(store: Store, window: Window) -> int:
+    try:
+        return sum(summary.records for summary in store.summaries(window))
+    except SourcesieveError:  # a damaged window is mended by scanning again
+        return 0
 
 
-def _finish(windows: list[Window], store: Store, name: str) -> None:
-    save_json(store.folder, f"scans/{name}.json", sorted(windows), list[Window])
+def _is_wanted(result: WindowResult, outcome: Outcome) -> bool:
+    return result.summary.window not in outcome.spared
 
 
 def _run_name(files: Sequence[InputFile]) -> str:

@@ -3,6 +3,8 @@ import gzip
 import io
 import json
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,7 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from sourcesieve.monitors.judge import judge
 from sourcesieve.monitors.store import Store
+from sourcesieve.pipeline import stages
 from sourcesieve.pipeline.simulate import HONEST, Simulation
 from sourcesieve.pipeline.writing import write_file
 
@@ -126,6 +130,33 @@ def test_rejected_records_are_counted_and_kept_once(cli):
     assert len(Store.open("results").ledger_names()) == 1
 
 
+def test_a_stray_record_does_not_wipe_out_a_stored_window(cli):
+    def scan(*times):
+        Path("in.csv").write_text("who,what,when\n" + "".join(f"a,x,{time}\n" for time in times))
+        result = cli(f"{SMALL} --time when --window 1h --out results")
+        store = Store.open("results")
+        return [store.summaries(w)[0].records for w in store.windows()], "left as" in result.stdout
+
+    assert scan(0, 1, 2, 3) == ([4], False)
+    assert scan(0, HOUR) == ([4, 1], True)
+    assert scan(0) == ([4, 1], True)
+    assert scan(0, 1, 2) == ([3, 1], False)
+
+
+def test_an_interrupted_scan_stores_no_result(cli, monkeypatch):
+    def interrupt_at_the_second(window, *arguments):
+        if judged:
+            raise KeyboardInterrupt
+        judged.append(window)
+        return judge(window, *arguments)
+
+    judged = []
+    monkeypatch.setattr(stages, "judge", interrupt_at_the_second)
+    Path("in.csv").write_text("who,what,when\na,x,0\na,x,3600\n")
+    result = cli(f"{SMALL} --time when --window 1h --out results")
+    assert (result.exit_code, Store.open("results").windows()) == (130, [])
+
+
 def test_a_run_that_rejects_most_records_fails_and_stores_no_result(cli):
     Path("in.csv").write_text("who,what,when\na,1,2026-01-01\nb,2,soon\nc,3,later\n")
     result = cli(f"{SMALL} --time when --window 1h --out results")
@@ -135,6 +166,13 @@ def test_a_run_that_rejects_most_records_fails_and_stores_no_result(cli):
         "such as in.csv line 3: b,2,soon"
     )
     assert Store.open("results").windows() == []
+
+
+def test_a_failure_inside_the_pipeline_prints_one_line(tmp_path):
+    (tmp_path / "in.csv").write_text("who,what\n,1\n")
+    command = [Path(sys.executable).with_name("sourcesieve"), *SMALL.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
 
 
 @pytest.mark.parametrize(
