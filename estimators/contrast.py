@@ -15,9 +15,13 @@ PRECISE_SOURCES = 150
 # A group becomes remote over this range of standard deviations, by the rest's widest spread.
 # A long honest tail can reach as far, so remoteness alone never puts it wholly in the clear.
 REMOTE, MOST_REMOTE = (4, 7), 0.75
-# With the typical other source at total-variation distance d, a group at d * (1 + STANDS_OUT * d)
+# Evenness counts once the group is this many standard deviations out; nearer, it may be a tail.
+APART = (3.3, 4.8)
+# What is left of evenness when the rest differ in set ways, but none of them leads to the group.
+UNEVEN_ELSEWHERE = 0.45
+# With the typical other source at total-variation distance d, a group at d * (0.6 + STANDS_OUT * d)
 # is as likely bad as not: the more honest sources differ, the commoner are distinct honest groups.
-STANDS_OUT = 2.0
+STANDS_OUT = 3.0
 # An even scatter counts towards that distance only beyond this, where it is of countless kinds.
 WILD = 0.45
 
@@ -80,7 +84,7 @@ class Contrast:
         if self.evenness < 0.5 or scatter > WILD:
             typical = max(typical, scatter)
         effect = np.abs(self.target - self.centre).sum() / 2
-        return float(6 * np.log((effect + 1e-9) / (typical * (1 + STANDS_OUT * typical))))
+        return float(8 * np.log((effect + 1e-9) / (typical * (0.6 + STANDS_OUT * typical))))
 
     @cached_property
     def _shape(self) -> tuple[float, float]:
@@ -96,18 +100,23 @@ class Contrast:
         radii = radii.clip(max=3 * weighted_median(radii, weights))  # a few may be strays
         offsets = bearings * (radii * np.sqrt(weights))[:, None]
 
+        noise, gap = weights @ self.batches.noise[rows], towards @ towards + 1e-30
+        along, widest = ((offsets @ towards) ** 2).sum() / gap, np.linalg.norm(offsets, 2) ** 2
+        clear_of_it, remote = (
+            np.sqrt(gap / max(variance - noise, variance / 2, 1e-30))
+            for variance in (along, widest)
+        )
+
         # Both of these are 1 / directions if the rest differ evenly, and more if they do not.
-        along = ((offsets @ towards) ** 2).sum() / (towards @ towards * (offsets**2).sum() + 1e-30)
+        along /= (offsets**2).sum()
         pairs = np.outer(weights, weights) - np.diag(weights**2)
         shared = (pairs * (bearings @ bearings.T) ** 2).sum() / (pairs.sum() + 1e-12)
         variances = self.centre / scale**2
         directions = max(variances.sum() ** 2 / (variances @ variances) - 1, 1)
-        even = min(3 - directions * along, 4 - 2.5 * directions * shared, directions / 10)
-
-        widest = np.linalg.norm(offsets, 2) ** 2 + 1e-12
-        widest = max(widest - weights @ self.batches.noise[rows], widest / 2)
-        remote = np.interp(np.sqrt(towards @ towards / widest), REMOTE, (0, MOST_REMOTE))
-        return float(np.clip(even, 0, 1)), float(remote)
+        elsewhere = max(4 - 2.5 * directions * shared, UNEVEN_ELSEWHERE)
+        even = min(3 - directions * along, elsewhere, directions / 10)
+        even = np.clip(even, 0, 1) * np.interp(clear_of_it, APART, (0, 1))
+        return float(even), float(np.interp(remote, REMOTE, (0, MOST_REMOTE)))
 
 
 def _mean_square(values: Floats, weights: Floats) -> Floats:

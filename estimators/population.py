@@ -20,13 +20,14 @@ WITNESSES = 3
 KNOWN_BAD_ODDS = 4.0
 # Log odds that a group loses per share of the sources already taken out as rings, over the share
 # that could still be: a population that keeps falling apart is likelier one of many honest kinds.
-FRAGMENTED_ODDS = 1.5
+FRAGMENTED_ODDS, LEAST_ROOM = 1.5, 0.03
 # One ring may take several centres: those that are this much nearer each other than the mean.
 CLOSE = 0.6
 # Log odds from which a group is taken out of the honest sources, and below which it is forgotten.
 CONFIRMED, NEGLIGIBLE = 1, -8
-# Between this many nearest pairs of a group's centres and others, a valley must gain this much.
-BRIDGES, LEAST_GAIN = 3, 0.7
+# This many nearest pairs of a group's centres and others must have a valley between them. It must
+# gain a quarter of what the group's own did, or else this much for each plain member of the smaller.
+BRIDGES, GAIN_PER_SOURCE = 3, 0.15
 # Each pass can find as many rings as a column has centres.
 MOST_PASSES = 6
 
@@ -137,7 +138,7 @@ class _RingSearch:
             listed = (members[self.sample.known_bad] > 0.8).sum()
             taken = self.heads @ (1 - self.weights)
             room = MAX_BAD_FRACTION - taken - self.heads @ (self.weights * members)
-            crowding = FRAGMENTED_ODDS * taken / room if room > 0 else 0
+            crowding = FRAGMENTED_ODDS * taken / max(room, LEAST_ROOM)
             group = group.strengthened(KNOWN_BAD_ODDS * listed - crowding)
             if group.log_odds > CONFIRMED:
                 self.groups.append(group)
@@ -161,11 +162,16 @@ class _RingSearch:
         if not 0 < inside.sum() < len(inside) - 1:
             return False
         pairs = np.argwhere(np.outer(inside, ~inside))
+        rest = centres.shares * ~inside / (centres.shares @ ~inside)
+        # A gap much wider than the rest's own centres lie apart needs no closer look.
+        pairs = pairs[centres.apart[*pairs.T] < 2 * rest @ centres.apart @ rest]
         for pair in pairs[np.argsort(centres.apart[*pairs.T])[:BRIDGES]]:
             near, far = centres.members.T[pair]
             weights, side = self.weights * (near + far), near / (near + far + 1e-12)
             gap = examine_group(self.sample.columns, self.records, self.covers, weights, side)
-            if not gap or gap.bump.gain < LEAST_GAIN or gap.bump.rise < PILE:
+            plain = min(weights @ (near > 0.9), weights @ (far > 0.9))
+            needed = min(group.bump.gain / 4, GAIN_PER_SOURCE * plain)
+            if not gap or gap.bump.gain < needed or gap.bump.rise < PILE:
                 return True
         return False
 

@@ -94,7 +94,7 @@ def _log_odds(bump: Bump, contrasts: Sequence[Contrast], parts: Floats) -> float
     one_bell = bump.bell_gain - BELL_MARGIN
     # Where the rest differ evenly, a long tail in this one direction would be as strange as a ring.
     chance_gap += even * np.clip(one_bell / BELL_MARGIN, 0, SMOOTH_MARGIN)
-    end_of_a_curve = 4 * np.log(bump.rise / PILE) + MARGIN * clear
+    end_of_a_curve = 4 * np.log(bump.rise / PILE) + 2 * clear
     telling = [c for c, part in zip(contrasts, parts, strict=True) if part > parts.max() / 4]
     another_kind = max(contrast.prominence for contrast in telling)
     # The margins are even odds; chance gains above them die out twice as fast as likelihoods say.

@@ -71,7 +71,7 @@ def test_results_are_finite_and_consistent_on_degenerate_windows(seed):
     ("counts", "options", "message"),
     [
         ([[1, -1], [2, 2]], {}, "negative"),
-        ([[1, np.nan], [2, 2]], {}, "not finite"),
+        ([[1, np.nan], [2, 2]], {}, "finite"),
         ([1, 2, 3], {}, "shape"),
         (np.ones((2, 3000)), {}, "merge"),
         ([Column(np.ones((2, 2))), Column(np.ones((3, 2)))], {}, "2 rows and another 3"),
