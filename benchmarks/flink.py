@@ -68,7 +68,7 @@ def children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def main(millions: float = 20) -> None:
+def main(millions: float = 10) -> None:
     records = int(millions * 10**6)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
