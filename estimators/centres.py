@@ -66,9 +66,15 @@ class Cover:
         self.best_fit = (self.counts * np.log(batches.shares + 1e-300)).sum(axis=1, keepdims=True)
         self.expected = ExpectedDeviance(start)
 
-    def grow(self, hint: Mask) -> Centres:
-        """Add centres while they pay for themselves. `hint` marks sources to try as one."""
-        centres = self.refit(self.start[None], np.ones(1))
+    def grow(self, hint: Mask, earlier: Centres | None = None) -> Centres:
+        """Add centres while they pay for themselves. `hint` marks sources to try as one.
+
+        Of `earlier` centres, those that still have most of their members are kept.
+        """
+        distributions, shares = self.start[None], np.ones(1)
+        if earlier and (kept := (self.weights - 0.5) @ earlier.members > 0).any():
+            distributions, shares = earlier.distributions[kept], earlier.shares[kept]
+        centres = self.refit(distributions, shares)
         while len(centres.shares) < MOST_CENTRES and (new := self._propose(centres, hint)):
             distributions = np.vstack([centres.distributions, new[0]])
             centres = self.refit(distributions, np.append(centres.shares * (1 - new[1]), new[1]))

@@ -64,6 +64,13 @@ class Contrast:
         variances += _mean_square(along - gaps, self.inside * self.records)
         return trials[(gaps / np.sqrt(variances + 1e-30)).argmax()]
 
+    def variance_along(self, reach: float) -> float:
+        """Of the rest's true positions along `direction`, none counting as beyond `reach`."""
+        along = (self.batches.shares @ self.direction).clip(-reach, reach)
+        excess = along**2 - self.centre @ self.direction**2 * self.batches.noise
+        weights = self.outside * self.records
+        return float(weights @ excess / (weights.sum() + 1e-12))
+
     @property
     def evenness(self) -> float:
         """1 if the rest differ alike in many directions, this one included, and 0 if not."""

@@ -13,7 +13,7 @@ from .filter import run_filter
 from .honest import Continuum, Harm, Scatter, fit_harm, fit_scatter
 from .oddness import Oddness, fit_oddness
 from .population import Population, independent_records, learn_population
-from .rings import Group
+from .rings import Group, is_telling
 from .window import Window
 
 # A sampled source is left out of the fit as a copy once its evidence is this strong.
@@ -117,12 +117,11 @@ def _copies(likenesses: Sequence[Likeness | None], window: Window) -> tuple[Floa
 
 
 def _is_accused(group: Group, sample: Window, population: Population, min_effect: float) -> bool:
-    """Whether, in some column, a group differs enough and not in the harmless direction."""
+    """Whether, in a column that sets it apart, a group differs enough and not in the harmless direction."""
     members = group.members(sample.columns, independent_records(population.rough, sample.columns))
-    for batches, cover, harm in zip(
-        sample.columns, population.covers, sample.suspects, strict=True
-    ):
-        shift = mean_of(batches, members, cover.mean) - cover.mean
+    for c in np.flatnonzero(is_telling(group.parts)):
+        centre, harm = population.covers[c].mean, sample.suspects[c]
+        shift = mean_of(sample.columns[c], members, centre) - centre
         if np.abs(shift).sum() / 2 >= min_effect and (harm is None or shift @ harm > 0):
             return True
     return False
@@ -131,4 +130,4 @@ def _is_accused(group: Group, sample: Window, population: Population, min_effect
 def _matters(batches: Batches, centre: Floats, min_effect: float) -> Mask:
     """Whether each source is `min_effect` away, allowing for the distance that sampling adds."""
     seen, sampling = distances(batches, centre)
-    return seen >= np.hypot(min_effect, sampling.clip(max=min_effect))
+    return seen >= np.hypot(min_effect, sampling.clip(max=3 * min_effect))

@@ -26,7 +26,7 @@ CLOSE = 0.6
 # Log odds from which a group is taken out of the honest sources, and below which it is forgotten.
 CONFIRMED, NEGLIGIBLE = 1, -8
 # This many nearest pairs of a group's centres and others must have a valley between them. It must
-# gain a quarter of what the group's own did, or else this much for each plain member of the smaller.
+# gain a quarter of what the group's own did, or this much for each plain member of the smaller.
 BRIDGES, GAIN_PER_SOURCE = 3, 0.15
 # Each pass can find as many rings as a column has centres.
 MOST_PASSES = 6
@@ -91,7 +91,7 @@ class _RingSearch:
         self.records = independent_records(rough, sample.columns)
         self.heads = sample.heads
         self.groups: list[Group] = []
-        self.covers = self._grow()
+        self.covers = self._grow([None] * len(rough))
 
     def cover(self, column: int, weights: Floats) -> Cover:
         batches = self.sample.columns[column]
@@ -109,37 +109,39 @@ class _RingSearch:
                 return
             if len(self.groups) == known:
                 break
-            self.covers = self._grow()
+            self.covers = self._grow(self.covers)
         self.groups += doubtful
 
-    def _grow(self) -> list[Centres]:
-        columns = range(len(self.sample.columns))
-        return [self.cover(c, self.weights).grow(self.sample.known_bad) for c in columns]
+    def _grow(self, earlier: Sequence[Centres | None]) -> list[Centres]:
+        hint = self.sample.known_bad
+        return [self.cover(c, self.weights).grow(hint, old) for c, old in enumerate(earlier)]
 
     def _take_rings(self) -> list[Group]:
         """Test each centre, the outermost first. Return the groups that stay in doubt."""
-        before, doubtful = self.weights, []
+        before, untested, doubtful = self.weights, self.weights, []
         for members in _candidates(self.covers):
-            if self.weights @ members < before @ members / 2:
-                continue  # a ring that was just taken out
+            if untested @ members < before @ members / 2:
+                continue  # a group that another centre has led to
             group = self._examine(members)
-            if group and len(self.covers) > 1 and group.bump.gain > 1:
+            if group and len(self.covers) > 1 and group.log_odds > 2 * NEGLIGIBLE:
                 # One column's centre chose the members, so the others have not yet had their say.
-                group = self._examine(self._members(group))
+                if joint := self._examine(self._members(group)):
+                    group = joint.strengthened(max(group.log_odds - joint.log_odds, 0))
             if not group:
                 continue
             members = self._members(group)
-            if (members[self.sample.trusted] > 0.8).sum() >= WITNESSES or self._is_majority(
-                members
-            ):
+            vouched = (members[self.sample.trusted] > 0.8).sum() >= WITNESSES
+            if vouched or self._is_majority(members):
                 continue
             if group.log_odds > NEGLIGIBLE / 2 and self._is_bridged(group, members):
                 continue
             listed = (members[self.sample.known_bad] > 0.8).sum()
             taken = self.heads @ (1 - self.weights)
             room = MAX_BAD_FRACTION - taken - self.heads @ (self.weights * members)
-            crowding = FRAGMENTED_ODDS * taken / max(room, LEAST_ROOM)
+            crowding = FRAGMENTED_ODDS * taken / max(float(room), LEAST_ROOM)
             group = group.strengthened(KNOWN_BAD_ODDS * listed - crowding)
+            if group.log_odds > NEGLIGIBLE / 4:
+                untested = untested * (1 - members)
             if group.log_odds > CONFIRMED:
                 self.groups.append(group)
                 self.weights = self.weights * (1 - members)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .axes import Line, line_between
-from .batches import Batches, Floats
+from .batches import Batches, Floats, Mask
 from .centres import Centres
 from .contrast import Contrast
 from .valley import Bump, find_bump
@@ -15,6 +15,8 @@ from .valley import Bump, find_bump
 # The line runs from this far behind the rest's centre to this far along, the group being at 1.
 BEHIND, BEYOND = 0.8, 1.6
 STEPS = 32
+# Nearer than this many of the rest's standard deviations, there is no room for a valley.
+LEAST_DEVIATIONS = 2.0
 # The log likelihood by which two hills must beat any one, for even odds that a ring is real.
 # Chance gaps in simulated continua seldom gain as much. A group in the clear needs none of it.
 MARGIN = 7.0
@@ -68,7 +70,8 @@ def examine_group(
     directions = [contrast.direction for contrast in contrasts]
     lengths = np.array([contrast.target @ contrast.direction for contrast in contrasts])
     length = lengths.sum()
-    if length < 1e-6:
+    variance = max(contrast.variance_along(length) for contrast in contrasts)
+    if length**2 < max(LEAST_DEVIATIONS**2 * variance, 1e-12):
         return None
     centres = [contrast.centre for contrast in contrasts]
     line = line_between(centres, directions, -BEHIND * length, BEYOND * length, STEPS)
@@ -86,6 +89,11 @@ def examine_group(
     return Group(line, bump, overlap, parts, _log_odds(bump, contrasts, parts))
 
 
+def is_telling(parts: Floats) -> Mask:
+    """The columns that do much to set a group apart."""
+    return parts > parts.max() / 4
+
+
 def _log_odds(bump: Bump, contrasts: Sequence[Contrast], parts: Floats) -> float:
     """A group is as doubtful as the best honest explanation of it makes it."""
     say = parts**2 / (parts @ parts)
@@ -95,8 +103,7 @@ def _log_odds(bump: Bump, contrasts: Sequence[Contrast], parts: Floats) -> float
     # Where the rest differ evenly, a long tail in this one direction would be as strange as a ring.
     chance_gap += even * np.clip(one_bell / BELL_MARGIN, 0, SMOOTH_MARGIN)
     end_of_a_curve = 4 * np.log(bump.rise / PILE) + 2 * clear
-    telling = [c for c, part in zip(contrasts, parts, strict=True) if part > parts.max() / 4]
-    another_kind = max(contrast.prominence for contrast in telling)
+    another_kind = max(contrasts[c].prominence for c in np.flatnonzero(is_telling(parts)))
     # The margins are even odds; chance gains above them die out twice as fast as likelihoods say.
     return float(2 * min(chance_gap, one_bell, end_of_a_curve, another_kind))
 

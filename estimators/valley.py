@@ -68,9 +68,8 @@ def find_bump(likelihood: Floats, weights: Floats, middle: int, outside: Mask) -
     honest = densities[0] - ring + 1 / (steps * weights.sum())
     gain, smooth_gain, bell_gain = fits[0] - np.array([fits[1:].max(), fits[1], bell_fit])
     top = np.convolve(densities[0] * ~outside, np.ones(3) / 3, "same")[middle:].max()
-    return Bump(
-        honest, ring, gain, smooth_gain, bell_gain, top / densities[0, mode : peak + 1].min()
-    )
+    floor = densities[0, mode : peak + 1].min()
+    return Bump(honest, ring, gain, smooth_gain, bell_gain, top / floor)
 
 
 def _hill_under(density: Floats, mode: int) -> Floats:

@@ -21,7 +21,7 @@ MAX_CELLS = 2048
 # Records beyond this sharpen no share by more than 0.002, and would only lengthen tables.
 MOST_RECORDS = 2**16
 # The sample holds this many sources, or fewer if their cells would exceed SAMPLE_CELLS.
-SAMPLE_SOURCES = 10_000
+SAMPLE_SOURCES = 5000
 SAMPLE_CELLS = 2**21
 
 
