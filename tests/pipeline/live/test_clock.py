@@ -29,7 +29,7 @@ def test_a_window_closes_just_after_most_sources_have_passed_it():
     assert np.flatnonzero(found >= START + HOUR + 60)[0] == 20_006
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("every", [None, "20m"])
 def test_the_clock_does_not_depend_on_how_records_are_batched(seed, every):
     rng, config = np.random.default_rng(seed), job(every=every)

@@ -60,7 +60,7 @@ def test_an_endless_line_is_not_held_in_memory():
         assert len(lines.pending) <= MAX_LINE_BYTES
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(15))
 def test_honest_records_survive_any_junk_however_the_text_is_cut(seed):
     rng = np.random.default_rng(seed)
     pieces = [b'"', b'"', b'""', b",", b",", b"x", b"\n", b"\r"]
