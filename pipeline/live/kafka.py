@@ -78,7 +78,7 @@ def client_library() -> Any:
     try:
         import confluent_kafka
     except ImportError:
-        raise SourcesieveError("Kafka needs: pip install 'sourcesieve[kafka]'") from None
+        raise SourcesieveError("Kafka needs: pip install confluent-kafka") from None
     return confluent_kafka
 
 

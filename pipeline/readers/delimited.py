@@ -20,6 +20,7 @@ WRONG_WIDTH = "wrong number of fields"
 
 _SEPARATORS = ",;\t|"
 _BOM = r"(\xef\xbb\xbf)"
+_EMPTY = r'\s*("\s*")?\s*'
 _LINES_SEARCHED = 100  # titles and notes may stand above the header
 _LINE = re.compile(rb'((?:"[^"]*"|[^\r\n])*+)(\r*\n|\r|\Z)')
 
@@ -57,7 +58,7 @@ def parse_csv(block: Block, config: Config) -> Batch:
         pass
 
     records = block.records
-    blank = rf'[\s"{literal(header.separator.encode())}]*'
+    blank = rf"{_EMPTY}({literal(header.separator.encode())}{_EMPTY})*"
     filler = pc.match_substring_regex(records, rf"^{_BOM}?({blank}|{literal(header.text)}\s*)$")
     wanted = ~filler.to_numpy(zero_copy_only=False)
     text = np.frombuffer(block.data, np.uint8)

@@ -66,6 +66,10 @@ def _parse(data: bytes | bytearray, lines: int, config: Config) -> pa.RecordBatc
     if not isinstance(first[0], dict):
         return None
     paths = find_paths(first, config.fields)
+    for field, path in zip(config.fields, paths, strict=True):
+        respelled = set(field.split(".")) - set(".".join(path).split("."))
+        if any(f'"{key}"'.encode() in data for key in respelled):
+            return None
     columns = None
     if all(len(path) == 1 for path in paths):
         columns = parse_flat(data, [path[0] for path in paths])

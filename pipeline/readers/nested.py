@@ -43,7 +43,13 @@ def batch_of_dicts(records: Sequence[Any], fields: Sequence[str], origin: Origin
     """Whatever is not a dict is malformed."""
     is_dict = np.array([isinstance(record, dict) for record in records], bool)
     dicts = [record for record in records if isinstance(record, dict)]
-    columns = [to_array(pluck(dicts, path)) for path in find_paths(dicts, fields)]
+    columns = []
+    for field, path in zip(fields, find_paths(dicts, fields), strict=True):
+        values = pluck(dicts, path)
+        if ".".join(path) != field:  # the first records' spelling must not hide the others'
+            as_typed = pluck(dicts, tuple(field.split(".")))
+            values = [v if own is None else own for v, own in zip(values, as_typed, strict=True)]
+        columns.append(to_array(values))
     malformed = {NOT_AN_OBJECT: np.flatnonzero(~is_dict)}
     return Batch(pa.record_batch(columns, list(fields)), origin, np.flatnonzero(is_dict), malformed)
 

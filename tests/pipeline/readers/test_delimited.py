@@ -51,6 +51,11 @@ def test_source_ids_are_text(write):
     assert result.counts == {(id_, "a"): 1 for id_ in ids}
 
 
+def test_a_row_of_quote_marks_is_a_record_and_a_row_of_empty_quotes_is_not(write):
+    result = read(write("in.csv", 'who,what\n"",""\n"""",""""\n'))
+    assert (result.counts, result.ledger.read) == ({('"', '"'): 1}, 1)
+
+
 def test_bad_records_are_kept_with_their_line_and_reason(write):
     write("in.csv", b'title\nwho,what\nann,"two\nlines"\n\nbob,a,extra\n,b\nc\xffy,c\ndan,d\n')
     result = read("in.csv")

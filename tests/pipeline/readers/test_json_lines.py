@@ -53,6 +53,11 @@ def test_a_line_that_is_no_object_is_rejected_alone(write, bad, position):
     ]
 
 
+def test_one_senders_spelling_of_a_key_does_not_hide_the_others(write):
+    write("in.jsonl", lines(*[{"WHO": "a", "what": "x"}] * 50, {"who": "b", "what": "x"}))
+    assert read("in.jsonl").counts == {("a", "x"): 50, ("b", "x"): 1}
+
+
 def test_blank_lines_crlf_and_a_byte_order_mark_change_nothing(write):
     write("in.txt", '\ufeff{"who": "a", "what": "x"}\r\n\r\n  \r\n{"what": "x", "who": "a"}\r\n')
     result = read("in.txt")
