@@ -97,11 +97,10 @@ def run_job(
             result.wait_until_finish()
         except (RuntimeError, OSError) as error:
             raise SourcesieveError(_cause(str(error))) from None
-        except (KeyboardInterrupt, SystemExit):
-            # Each of Beam's threads would report, with a traceback, that Flink is gone.
+        finally:
+            # Each thread of a worker in this process would report, at length, that Flink is gone.
             threading.excepthook = lambda _: None
-            logging.disable()
-            raise
+            logging.getLogger("apache_beam.runners.worker").setLevel(logging.CRITICAL)
 
 
 def add_defaults(options: PipelineOptions, streaming: bool, scratch: Path) -> None:

@@ -186,3 +186,13 @@ def test_a_submitted_job_goes_on_from_a_savepoint_and_waits_for_no_empty_partiti
 
     used = sum(table["records"].to_numpy().sum() for table in verdicts(out).values())
     assert (used, ledger(out).read) == (clicks.sent - clicks.malformed, clicks.sent)
+
+
+def test_a_workers_refusal_reaches_the_user_in_the_words_of_a_local_run(tmp_path):
+    (tmp_path / "clicks.csv").write_text("who,what\na,1\n" + ",1\n" * 50)
+    scan = [SOURCESIEVE, "scan", tmp_path / "clicks.csv", "--source=who", "--value=what"]
+    local = subprocess.run(scan, capture_output=True, text=True, timeout=PATIENCE)
+    with running([*scan, *embedded_flink(tmp_path)], tmp_path / "scan.log") as process:
+        assert process.wait(PATIENCE) == local.returncode == 1
+    assert "no source" in local.stderr
+    assert f"\n{local.stderr}" in (tmp_path / "scan.log").read_text()
