@@ -93,7 +93,7 @@ def figures(bad, score, flagged):
     return flagged[bad].mean(), false_share, average_precision_score(bad, score)
 
 
-def main(count=6):
+def main(count=5):
     honest_table(count)
     for population in (made.logistic_normal, made.heavy_factor):
         print()

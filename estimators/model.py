@@ -13,7 +13,7 @@ from .filter import run_filter
 from .honest import Continuum, Harm, Scatter, fit_harm, fit_scatter
 from .oddness import Oddness, fit_oddness
 from .population import Population, independent_records, learn_population
-from .rings import Group, is_telling
+from .rings import Group, leading_columns
 from .window import Window
 
 # A sampled source is left out of the fit as a copy once its evidence is this strong.
@@ -117,9 +117,9 @@ def _copies(likenesses: Sequence[Likeness | None], window: Window) -> tuple[Floa
 
 
 def _is_accused(group: Group, sample: Window, population: Population, min_effect: float) -> bool:
-    """Whether, in a column that sets it apart, a group differs enough and not in the harmless direction."""
+    """Whether a column that sets the group apart shows a shift that matters and may do harm."""
     members = group.members(sample.columns, independent_records(population.rough, sample.columns))
-    for c in np.flatnonzero(is_telling(group.parts)):
+    for c in leading_columns(group.parts):
         centre, harm = population.covers[c].mean, sample.suspects[c]
         shift = mean_of(sample.columns[c], members, centre) - centre
         if np.abs(shift).sum() / 2 >= min_effect and (harm is None or shift @ harm > 0):

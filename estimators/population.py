@@ -122,11 +122,7 @@ class _RingSearch:
         for members in _candidates(self.covers):
             if untested @ members < before @ members / 2:
                 continue  # a group that another centre has led to
-            group = self._examine(members)
-            if group and len(self.covers) > 1 and group.log_odds > 2 * NEGLIGIBLE:
-                # One column's centre chose the members, so the others have not yet had their say.
-                if joint := self._examine(self._members(group)):
-                    group = joint.strengthened(max(group.log_odds - joint.log_odds, 0))
+            group = self._examine_jointly(members)
             if not group:
                 continue
             members = self._members(group)
@@ -149,6 +145,14 @@ class _RingSearch:
                 doubtful.append(group)
         return doubtful
 
+    def _examine_jointly(self, members: Floats) -> Group | None:
+        """One column's centre chose the members, so aim again once the others have had a say."""
+        group = self._examine(members)
+        if not group or len(self.covers) == 1 or group.log_odds < 2 * NEGLIGIBLE:
+            return group
+        joint = self._examine(self._members(group)) or group
+        return joint.strengthened(max(group.log_odds - joint.log_odds, 0))
+
     def _examine(self, members: Floats) -> Group | None:
         if self._is_majority(members):
             return None
@@ -170,8 +174,10 @@ class _RingSearch:
         for pair in pairs[np.argsort(centres.apart[*pairs.T])[:BRIDGES]]:
             near, far = centres.members.T[pair]
             weights, side = self.weights * (near + far), near / (near + far + 1e-12)
-            gap = examine_group(self.sample.columns, self.records, self.covers, weights, side)
             plain = min(weights @ (near > 0.9), weights @ (far > 0.9))
+            if plain < min(self.weights @ near, self.weights @ far) / 10:
+                continue  # records too few to show a valley between these two, or its absence
+            gap = examine_group(self.sample.columns, self.records, self.covers, weights, side)
             needed = min(group.bump.gain / 4, GAIN_PER_SOURCE * plain)
             if not gap or gap.bump.gain < needed or gap.bump.rise < PILE:
                 return True

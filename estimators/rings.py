@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .axes import Line, line_between
-from .batches import Batches, Floats, Mask
+from .batches import Batches, Floats
 from .centres import Centres
 from .contrast import Contrast
 from .valley import Bump, find_bump
@@ -89,9 +89,9 @@ def examine_group(
     return Group(line, bump, overlap, parts, _log_odds(bump, contrasts, parts))
 
 
-def is_telling(parts: Floats) -> Mask:
+def leading_columns(parts: Floats) -> list[int]:
     """The columns that do much to set a group apart."""
-    return parts > parts.max() / 4
+    return np.flatnonzero(parts > parts.max() / 4).tolist()
 
 
 def _log_odds(bump: Bump, contrasts: Sequence[Contrast], parts: Floats) -> float:
@@ -103,7 +103,7 @@ def _log_odds(bump: Bump, contrasts: Sequence[Contrast], parts: Floats) -> float
     # Where the rest differ evenly, a long tail in this one direction would be as strange as a ring.
     chance_gap += even * np.clip(one_bell / BELL_MARGIN, 0, SMOOTH_MARGIN)
     end_of_a_curve = 4 * np.log(bump.rise / PILE) + 2 * clear
-    another_kind = max(contrasts[c].prominence for c in np.flatnonzero(is_telling(parts)))
+    another_kind = max(contrasts[c].prominence for c in leading_columns(parts))
     # The margins are even odds; chance gains above them die out twice as fast as likelihoods say.
     return float(2 * min(chance_gap, one_bell, end_of_a_curve, another_kind))
 

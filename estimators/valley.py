@@ -7,6 +7,8 @@ import numpy as np
 from .batches import Floats, Indices, Mask
 
 ROUNDS = 80
+# A hill's logarithm falls this much faster past the valley than before it, about as a bell's does.
+STEEPENING = 1.5
 # Widths of the second hill, in steps of the line.
 WIDTHS = np.array([0.4, 1.0, 2.2])
 
@@ -78,13 +80,13 @@ def _hill_under(density: Floats, mode: int) -> Floats:
 
 
 def _beyond_valley(density: Floats, mode: int, peak: int) -> Floats:
-    """What is left if the first hill falls on past the valley as it fell into it.
+    """What is left if the first hill falls on past the valley.
 
     The two hills share the valley's floor equally, unless the first ends in a shelf.
     """
     valley = mode + int(density[mode : peak + 1].argmin())
     flank = _hill_under(density, mode)[(mode + valley) // 2 : valley + 1]
-    rate = min((flank[2:] / flank[:-2]).min(initial=1), 1) ** 0.5
+    rate = min((flank[2:] / flank[:-2]).min(initial=1), 1) ** (STEEPENING / 2)
     past = np.arange(len(density)) - valley
     hill = density[valley] * rate ** (past.clip(0) + 1)
     return np.where(past >= 0, (density - hill).clip(0), 0)
