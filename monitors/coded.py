@@ -27,15 +27,32 @@ def recode(column: pa.DictionaryArray, change: Callable[[pa.Array], pa.Array]) -
 
 
 def constant(value: object, kind: pa.DataType, length: int) -> pa.DictionaryArray:
-    """A column that holds one value, or null, in every row."""
-    if value is None:
-        return pa.nulls(length, pa.dictionary(pa.int32(), kind))
-    first = pa.array(np.zeros(length, np.int32))
-    return pa.DictionaryArray.from_arrays(first, pa.array([value], kind), safe=False)
+    """A column that holds one value, or null, in every row. Its untouched zeros take no memory."""
+    zeros = pa.py_buffer(np.zeros(length, np.int32))
+    indices = pa.Array.from_buffers(pa.int32(), length, [zeros if value is None else None, zeros])
+    dictionary = pa.array([] if value is None else [value], kind)
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
+
+
+def take(column: pa.DictionaryArray, rows: np.ndarray) -> pa.DictionaryArray:
+    if len(column) and _size(column) == 1:
+        return constant(column[0].as_py(), column.type.value_type, len(rows))
+    return column.take(rows)
+
+
+def concatenate(column: pa.ChunkedArray) -> pa.Array:
+    """The chunks as one array, over one dictionary."""
+    if pa.types.is_dictionary(column.type) and all(_size(c) == 1 and len(c) for c in column.chunks):
+        values = {chunk[0].as_py() for chunk in column.chunks}
+        if len(values) == 1:
+            return constant(values.pop(), column.type.value_type, len(column))
+    return column.combine_chunks()
 
 
 def compact(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """The same column without the dictionary entries that no row uses."""
+    if len(column) and _size(column) == 1:
+        return constant(column[0].as_py(), column.type.value_type, len(column))
     used = encode(column.indices)
     return pa.DictionaryArray.from_arrays(
         used.indices, column.dictionary.take(used.dictionary), safe=False
@@ -52,7 +69,7 @@ def row_keys(columns: Iterable[pa.DictionaryArray], rows: int) -> tuple[np.ndarr
     """An integer for each row, equal where all columns are, and a bound above those integers."""
     keys, bound = np.zeros(rows, np.int64), 1
     for column in columns:
-        size = len(column.dictionary) + bool(column.null_count)
+        size = _size(column)
         if size <= 1:
             continue
         if bound * size >= 2**63:
@@ -68,17 +85,20 @@ def sum_by_key(
     keys: np.ndarray, bound: int, counts: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each distinct key in ascending order: a row that has it, and the sum of `counts`."""
-    rows = np.arange(len(keys))
+    rows = np.arange(len(keys), dtype=np.min_scalar_type(-len(keys) - 1))
     if bound <= _DENSE_SLOTS_PER_ROW * len(keys):
         sums = np.bincount(keys, counts, bound)
-        example = np.empty(bound, np.int64)
+        example = np.empty(bound, rows.dtype)
         example[keys] = rows
         occupied = np.flatnonzero(sums)
         return example[occupied], sums[occupied].astype(np.int64)
 
     row_bits = len(keys).bit_length()
     if bound.bit_length() + row_bits < 64:  # sorting values is far faster than argsort
-        order = np.sort(keys << row_bits | rows) & ((1 << row_bits) - 1)
+        order = keys << row_bits
+        order |= rows
+        order.sort()
+        order &= (1 << row_bits) - 1
     else:
         order = np.argsort(keys)
     starts = run_starts(keys[order])
@@ -90,3 +110,8 @@ def sum_by_key(
 def run_starts(keys: np.ndarray) -> np.ndarray:
     """Where each run of equal, non-negative keys begins."""
     return np.flatnonzero(np.diff(keys, prepend=-1))
+
+
+def _size(column: pa.DictionaryArray) -> int:
+    """How many codes the column may use. Most keys of a count table have just one."""
+    return len(column.dictionary) + bool(column.null_count)

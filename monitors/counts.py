@@ -17,7 +17,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from .coded import codes, compact, encode, row_keys, run_starts, sum_by_key
+from .coded import codes, compact, concatenate, encode, row_keys, run_starts, sum_by_key, take
 
 Counts: TypeAlias = pa.RecordBatch
 
@@ -28,8 +28,8 @@ _WITHIN_COLUMN = ("source", "label", "number", "dropped", "count")
 
 def merge(tables: Iterable[Counts]) -> Counts:
     """The sum of one or more count tables."""
-    joined = pa.Table.from_batches(list(tables)).unify_dictionaries()
-    return total(pa.record_batch([c.combine_chunks() for c in joined.columns], joined.column_names))
+    joined = pa.Table.from_batches(list(tables))
+    return total(pa.record_batch(list(map(concatenate, joined.columns)), joined.column_names))
 
 
 def total(table: Counts) -> Counts:
@@ -42,7 +42,8 @@ def total(table: Counts) -> Counts:
     keys = table.select([name for name in table.column_names if name != "count"])
     counts = table["count"].to_numpy() if "count" in table.column_names else None
     rows, sums = sum_by_key(*row_keys(keys.columns, len(keys)), counts)
-    return keys.take(rows).append_column("count", pa.array(sums))
+    columns = [take(column, rows) for column in keys.columns]
+    return pa.record_batch([*columns, pa.array(sums)], [*keys.column_names, "count"])
 
 
 def split(table: Counts, leading: Sequence[str]) -> Iterator[tuple[tuple, Counts]]:

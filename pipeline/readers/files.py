@@ -63,16 +63,18 @@ def plan(files: Sequence[InputFile], config: Config, task_bytes: int) -> list[li
 def read_pieces(
     pieces: Iterable[Piece], config: Config, all_columns: bool = False
 ) -> Iterator[Batch]:
-    """The batches in order. Blocks are parsed ahead in threads, where Arrow releases the GIL."""
-    units = chain.from_iterable(read_units(piece, config, all_columns) for piece in pieces)
-    with ThreadPoolExecutor(_THREADS) as pool:
-        ahead: deque[Future[Batch]] = deque()
-        for unit in _join_small(units):
-            ahead.append(pool.submit(parse, unit, config))
-            if len(ahead) > _THREADS:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+    """The batches in order. They are read and parsed ahead in threads, as Arrow frees the GIL."""
+    units = _join_small(u for piece in pieces for u in read_units(piece, config, all_columns))
+    with ThreadPoolExecutor(_THREADS) as parsers, ThreadPoolExecutor(1) as reader:
+
+        def start_next() -> Future[Batch] | None:
+            unit = next(units, None)
+            return unit and parsers.submit(parse, unit, config)
+
+        ahead = deque(reader.submit(start_next) for _ in range(_THREADS))
+        while parsing := ahead.popleft().result():
+            ahead.append(reader.submit(start_next))
+            yield parsing.result()
 
 
 def read_units(piece: Piece, config: Config, all_columns: bool = False) -> Generator[Block | Batch]:

@@ -13,7 +13,7 @@ from .batch import Batch, Rows
 from .names import find
 from .nested import Path
 
-BATCH_ROWS = 1 << 19
+BATCH_ROWS = 1 << 20
 
 
 def batches_of_table(
@@ -49,7 +49,7 @@ def batches_of_parquet(
             continue
         for rows in parquet.iter_batches(BATCH_ROWS, [group], columns, use_threads=False):
             tables.append(rows)
-            if (held := sum(map(len, tables))) >= BATCH_ROWS // 2:
+            if (held := sum(map(len, tables))) >= 0.8 * BATCH_ROWS:
                 yield from batches_of_table(pa.Table.from_batches(tables), config, name, first)
                 first, tables = first + held, []
     if tables:
