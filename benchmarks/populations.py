@@ -122,7 +122,7 @@ def loners(rng, centre, records, honest):
 
 def quota(rng, centre, records, honest):
     """Send exactly the genuine distribution."""
-    return np.rint(records[:, None] * centre).astype(int)
+    return np.rint(np.outer(records.clip(len(centre)), centre)).astype(int)
 
 
 def replay(rng, centre, records, honest):
