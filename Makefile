@@ -33,7 +33,7 @@ types: $(VENV)/has-lint
 
 integration: $(VENV)/has-test $(VENV)/has-integration
 	tests/integration/install.sh
-	$(BIN)/pytest tests/integration
+	$(BIN)/pytest tests/integration --durations=15
 
 benchmarks: $(VENV)/has-test $(VENV)/has-benchmarks
 	$(BIN)/python -m benchmarks.scan

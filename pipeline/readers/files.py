@@ -69,7 +69,7 @@ def read_pieces(
 
         def start_next() -> Future[Batch] | None:
             unit = next(units, None)
-            return unit and parsers.submit(parse, unit, config)
+            return parsers.submit(parse, unit, config) if unit else None
 
         ahead = deque(reader.submit(start_next) for _ in range(_THREADS))
         while parsing := ahead.popleft().result():
