@@ -207,7 +207,7 @@ def test_a_checkpoint_that_is_damaged_newer_or_gone_is_refused(inbox, out):
 def test_a_checkpoint_of_format_1_still_opens(inbox, out):
     """It was made from the first 150 of these records, and is never to be made again."""
     out.mkdir()
-    shutil.copy(Path(__file__).with_name("checkpoint-1.zip"), out / "checkpoint.zip")
+    shutil.copy(Path(__file__).parents[2] / "stored/checkpoint-1.zip", out / "checkpoint.zip")
     (inbox / "a").write_bytes(as_lines(click(f"p{n % 5}", START + 18 * n) for n in range(300)))
     assert watch(inbox, job(), out, has_windows(1)).used == 300
     assert records_by_hour(out) == {0: 200}
