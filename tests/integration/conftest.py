@@ -1,6 +1,13 @@
+import os
+import sys
+from pathlib import Path
+
 import pytest
 
 from tests.integration.servers import Kafka
+
+# Beam starts its worker processes with whichever `python` is on the path.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
 @pytest.fixture(scope="session")
