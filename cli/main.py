@@ -62,13 +62,22 @@ def sourcesieve() -> None:
     """
 
 
+class _WithoutPandas:
+    """Arrow and Beam import pandas wherever it is installed. No command needs it."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def main() -> None:
     # The matrices are small, so threads in BLAS only fight with the readers'.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Collecting garbage during Beam's import and at exit would take a fifth of a small scan's time.
+    # That import and garbage collection would be a third of a small scan's time.
+    sys.meta_path.insert(0, _WithoutPandas())
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     logging.basicConfig(stream=sys.stderr, format="%(message)s", level=logging.ERROR)
-    # It logs the traceback of every error that it then raises.
+    # This logger prints the traceback of every error that Beam then raises.
     logging.getLogger("apache_beam.runners.common").disabled = True
     sourcesieve()

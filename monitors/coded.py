@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _DENSE_SLOTS_PER_ROW = 4  # up to here, one slot for every possible key beats sorting
+_ZEROS = np.zeros(1 << 22, np.int32)  # shared by constant columns; untouched, it takes no memory
 
 
 def encode(values: pa.Array | pa.ChunkedArray | np.ndarray) -> pa.DictionaryArray:
@@ -27,8 +28,8 @@ def recode(column: pa.DictionaryArray, change: Callable[[pa.Array], pa.Array]) -
 
 
 def constant(value: object, kind: pa.DataType, length: int) -> pa.DictionaryArray:
-    """A column that holds one value, or null, in every row. Its untouched zeros take no memory."""
-    zeros = pa.py_buffer(np.zeros(length, np.int32))
+    """A column that holds one value, or null, in every row."""
+    zeros = pa.py_buffer((_ZEROS if length <= len(_ZEROS) else np.zeros(length, np.int32))[:length])
     indices = pa.Array.from_buffers(pa.int32(), length, [zeros if value is None else None, zeros])
     dictionary = pa.array([] if value is None else [value], kind)
     return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
@@ -75,7 +76,8 @@ def row_keys(columns: Iterable[pa.DictionaryArray], rows: int) -> tuple[np.ndarr
         if bound * size >= 2**63:
             distinct, keys = np.unique(keys, return_inverse=True)
             bound = len(distinct)
-        keys *= size
+        if bound > 1:
+            keys *= size
         keys += codes(column)
         bound *= size
     return keys, bound

@@ -34,13 +34,13 @@ def with_counted_kinds(config: Config, counts: Counts) -> Config:
 
 def infer_kind(value: Value, sample: pa.Array, decimal: str | None) -> Kind:
     """A column with no value in the sample is a number column, which also keeps any text."""
-    text = as_categories(sample).dictionary_decode().drop_null()
-    numbers, labels = (part.drop_null() for part in as_numbers(text, decimal))
+    coded = as_categories(sample).drop_null()
+    text = coded.dictionary
+    numbers, labels = (part.take(coded.indices).drop_null() for part in as_numbers(text, decimal))
     numeric = len(numbers) >= _MOSTLY * (len(numbers) + len(labels))
     if numeric and (value.suspect or not _are_codes(value.name, text, numbers.to_numpy())):
         return "number"
-    distinct = pc.count_distinct(text).as_py()
-    return "id" if distinct > max(_MANY_VALUES, _MANY_VALUES_SHARE * len(text)) else "category"
+    return "id" if len(text) > max(_MANY_VALUES, _MANY_VALUES_SHARE * len(coded)) else "category"
 
 
 def _declared_kind(value: Value) -> Kind | None:

@@ -15,10 +15,11 @@ from ..monitors.results import WindowResult
 from ..monitors.store import Store, digest, load_json, save_json
 from ..monitors.windows import ALL_TIME, Window
 from .cluster.launch import check_launch, run_job, sees_local_files
+from .counting import Counted, count_records
 from .options import is_local
-from .readers.batch import Batch
-from .readers.files import WHOLE, Piece, plan, read_pieces
+from .readers.files import WHOLE, Piece, map_batches, plan
 from .readers.inputs import InputFile
+from .records import interpret
 from .stages import AddLedgers
 from .transforms import CountRecords, JudgeCounts, WriteResults
 
@@ -96,12 +97,13 @@ def _check_reach(files: Sequence[InputFile], out: str, options: PipelineOptions)
         raise ConfigError(f"the workers cannot read {local.name}; copy it to gs:// or s3:// first")
 
 
-def _read(task: list[Piece], config: Config) -> Iterator[Batch]:
+def _read(task: list[Piece], config: Config) -> Iterator[Counted]:
+    """Count in the reader's threads, since the local runner has only one of its own."""
     records = 0
-    for batch in read_pieces(task, config):
-        records += batch.read
+    for counted in map_batches(lambda b: count_records(interpret(b, config), config), task, config):
+        records += counted.ledger.read
         progress.info(f"Read {records:,} records")
-        yield batch
+        yield counted
     progress.info(f"Judging {records:,} records")
 
 

@@ -16,7 +16,7 @@ from ..monitors.judge import judge
 from ..monitors.ledger import Ledger, add_ledgers
 from ..monitors.results import WindowResult
 from ..monitors.windows import ALL_TIME, Window
-from .counting import Tally, by_pane, count_records
+from .counting import Counted, Tally, by_pane, count_records
 from .kinds import with_counted_kinds
 from .readers.batch import Batch, Rows
 from .readers.nested import batch_of_dicts
@@ -75,8 +75,9 @@ class Count(beam.DoFn):
     def start_bundle(self) -> None:
         self.tally = Tally()
 
-    def process(self, batch: Batch) -> Iterator[Any]:
-        counted = count_records(interpret(batch, self.config), self.config)
+    def process(self, counted: Batch | Counted) -> Iterator[Any]:
+        if isinstance(counted, Batch):
+            counted = count_records(interpret(counted, self.config), self.config)
         ledger = counted.ledger
         outcomes = {"used": ledger.used, "rejected": ledger.total_rejected, "late": ledger.late}
         for outcome, records in {"read": ledger.read, **outcomes}.items():

@@ -162,7 +162,8 @@ def _from_epoch(column: pa.Array) -> np.ndarray:
 
 def _micros(column: pa.Array) -> np.ndarray:
     times = column.cast(pa.timestamp("us", getattr(column.type, "tz", None)), safe=False)
-    return times.view(pa.int64()).fill_null(UNREADABLE).to_numpy()
+    micros = times.view(pa.int64())
+    return (micros.fill_null(UNREADABLE) if micros.null_count else micros).to_numpy()
 
 
 def _is_number(kind: pa.DataType) -> bool:

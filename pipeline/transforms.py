@@ -58,7 +58,7 @@ class MonitorSources(beam.PTransform):
         return results
 
 
-class Counted(NamedTuple):
+class CountOutputs(NamedTuple):
     counts: beam.PCollection
     """`(segment, Counts)`, stamped with the time of their pane."""
     ledgers: beam.PCollection
@@ -76,7 +76,7 @@ class CountRecords(beam.PTransform):
         outputs = batches | "Count" >> beam.ParDo(self.count).with_outputs(
             LEDGERS, DEAD_LETTERS, main="counts"
         )
-        return Counted(outputs.counts, outputs[LEDGERS], outputs[DEAD_LETTERS])
+        return CountOutputs(outputs.counts, outputs[LEDGERS], outputs[DEAD_LETTERS])
 
 
 class JudgeCounts(beam.PTransform):

@@ -5,11 +5,12 @@ import lzma
 import os
 import re
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -21,6 +22,8 @@ from .delimited import parse_csv, read_header
 from .inputs import InputFile
 from .json_lines import parse_json_lines
 from .tables import batches_of_parquet
+
+T = TypeVar("T")
 
 HEAD_BYTES = 1 << 20
 WHOLE = range(2**62)
@@ -63,18 +66,24 @@ def plan(files: Sequence[InputFile], config: Config, task_bytes: int) -> list[li
 def read_pieces(
     pieces: Iterable[Piece], config: Config, all_columns: bool = False
 ) -> Iterator[Batch]:
-    """The batches in order. They are read and parsed ahead in threads, as Arrow frees the GIL."""
-    units = _join_small(u for piece in pieces for u in read_units(piece, config, all_columns))
-    with ThreadPoolExecutor(_THREADS) as parsers, ThreadPoolExecutor(1) as reader:
+    return map_batches(lambda batch: batch, pieces, config, all_columns)
 
-        def start_next() -> Future[Batch] | None:
+
+def map_batches(
+    work: Callable[[Batch], T], pieces: Iterable[Piece], config: Config, all_columns: bool = False
+) -> Iterator[T]:
+    """`work` on each batch, in order. It runs ahead in threads, as Arrow and numpy free the GIL."""
+    units = _join_small(u for piece in pieces for u in read_units(piece, config, all_columns))
+    with ThreadPoolExecutor(_THREADS) as workers, ThreadPoolExecutor(1) as reader:
+
+        def start_next() -> Future[T] | None:
             unit = next(units, None)
-            return parsers.submit(parse, unit, config) if unit else None
+            return workers.submit(lambda: work(parse(unit, config))) if unit else None
 
         ahead = deque(reader.submit(start_next) for _ in range(_THREADS))
-        while parsing := ahead.popleft().result():
+        while working := ahead.popleft().result():
             ahead.append(reader.submit(start_next))
-            yield parsing.result()
+            yield working.result()
 
 
 def read_units(piece: Piece, config: Config, all_columns: bool = False) -> Generator[Block | Batch]:
