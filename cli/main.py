@@ -6,6 +6,7 @@ import importlib
 import logging
 import os
 import re
+import signal
 import sys
 
 import click
@@ -77,6 +78,7 @@ def main() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     logging.basicConfig(stream=sys.stderr, format="%(message)s", level=logging.ERROR)
     # This logger prints the traceback of every error that Beam then raises.
     logging.getLogger("apache_beam.runners.common").disabled = True
