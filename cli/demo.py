@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .scan import run_scan
+from .scan import print_scan, run_scan
 from .serve import listen_option
 from .simulate import scenario_argument, seed_option
 from .watch import run_watch, stop_on_signals
@@ -56,15 +56,12 @@ def demo(scenario: str, out: str | None, live: bool, listen: str, seed: int) -> 
 
 def _scan(shown: "Console", simulation: "Simulation", path: Path, out: str | None) -> "Store":
     from ..pipeline.writing import write_file
-    from .summary import print_ledger, print_results, print_settled
 
     config = _announce(shown, f"scan {path.name}", simulation)
     records = _SOURCES * simulation.scenario.records_per_source
     write_file([simulation.records(records, 0, 86_400)], str(path))
     store, run = run_scan([str(path)], config, path.parent, out, [])
-    print_settled(shown, store.config)
-    print_ledger(shown, run.ledger)
-    print_results(shown, store, run.windows)
+    print_scan(store, run)
     return store
 
 

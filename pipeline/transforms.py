@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 from apache_beam.transforms import window as windows
 
+from ..monitors.compare import needs_comparing
 from ..monitors.config import Config
 from ..monitors.errors import ConfigError
 from ..monitors.results import Summary, WindowResult
@@ -93,7 +94,7 @@ class JudgeCounts(beam.PTransform):
             sliding = windows.SlidingWindows(config.window, step, offset=self.delay % step)
             fixed = windows.FixedWindows(config.window, offset=self.delay % step)
             counts |= "Window" >> beam.WindowInto(fixed if step == config.window else sliding)
-        if config.context or any(value.kind == "id" for value in config.values):
+        if needs_comparing(config):
             counts |= CompareSources(config)
         if type(counts.pipeline.runner).__name__ != LOCAL_RUNNER:  # which has only one worker
             counts |= MergeBySource()
