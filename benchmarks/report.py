@@ -10,7 +10,7 @@ import time
 from dataclasses import replace
 
 from sourcesieve.monitors.config import Config
-from sourcesieve.monitors.monitor import Monitor
+from sourcesieve.monitors.metrics.monitor import Monitor
 from sourcesieve.monitors.report.file import store_report
 from sourcesieve.monitors.server import serving
 from sourcesieve.monitors.store import Store

@@ -16,13 +16,13 @@ SCAN_BUNDLE, STREAM_BUNDLE = 700_000, 4_000  # records in 64 MiB of JSON, and in
 
 def measure(sources: int) -> str:
     from sourcesieve.monitors.config import Config
-    from sourcesieve.monitors.counts import merge
-    from sourcesieve.monitors.judge import judge
+    from sourcesieve.monitors.counting.counts import merge
+    from sourcesieve.monitors.judging.judge import judge
     from sourcesieve.monitors.windows import ALL_TIME
-    from sourcesieve.pipeline.counting import Tally, by_pane, count_records
+    from sourcesieve.pipeline.counting.count import Tally, by_pane, count_records
+    from sourcesieve.pipeline.counting.records import interpret
     from sourcesieve.pipeline.merging import by_source
     from sourcesieve.pipeline.readers.tables import batches_of_table
-    from sourcesieve.pipeline.records import interpret
     from sourcesieve.pipeline.simulate import Simulation
 
     values = [{"name": name, "kind": "category"} for name in ("country", "device")]

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sourcesieve.monitors.config import Config
-from sourcesieve.monitors.judge import judge
-from sourcesieve.monitors.monitor import Monitor
+from sourcesieve.monitors.judging.judge import judge
+from sourcesieve.monitors.metrics.monitor import Monitor
 from sourcesieve.monitors.results import WindowResult
 from sourcesieve.monitors.server import serving
 from sourcesieve.monitors.store import Store

@@ -24,8 +24,8 @@ def clean(inputs: tuple[str, ...], config: "Config", out: str) -> None:
     """
     from ..monitors.errors import ConfigError, SourcesieveError
     from ..monitors.text import printable
-    from ..pipeline.clean import clean
-    from ..pipeline.clean_files import check_destination
+    from ..pipeline.cleaning.clean import clean
+    from ..pipeline.cleaning.files import check_destination
     from .summary import print_ledger, print_settled
     from .terminal import console
 

@@ -26,7 +26,7 @@ def explain(folder: str, source: str, window: str | None, segment: str | None, s
 
     It comes from the newest window that flagged the source, or else the newest that holds it.
     """
-    from ..monitors.follower import read_history
+    from ..monitors.history.follower import read_history
     from ..monitors.report import api
     from ..monitors.report.evidence import find
     from ..monitors.report.reading import Reader
@@ -52,7 +52,7 @@ def explain(folder: str, source: str, window: str | None, segment: str | None, s
 def _print_verdict(out: "Console", evidence: "Evidence", config: "Config") -> None:
     from rich.table import Table
 
-    from ..monitors.reasons import RING_ADVICE
+    from ..monitors.judging.reasons import RING_ADVICE
     from ..monitors.report import wording as say
     from ..monitors.text import printable
 

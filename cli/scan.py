@@ -105,7 +105,7 @@ def run_scan(
 
 
 def _export(store: "Store", path: str | None, pushgateway: str | None, name: str) -> None:
-    from ..monitors.scheduled import Pushgateway, snapshot, write_metrics
+    from ..monitors.metrics.scheduled import Pushgateway, snapshot, write_metrics
 
     metrics = snapshot(store)
     if path:

@@ -27,7 +27,7 @@ def serve(results: str, listen: str) -> None:
 
     DIR is the --out folder of a scan, or of a watch on a cluster. It may be read-only.
     """
-    from ..monitors.monitor import Monitor
+    from ..monitors.metrics.monitor import Monitor
     from ..monitors.server import serving
     from ..monitors.store import Store
 

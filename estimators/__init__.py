@@ -10,8 +10,8 @@ from .filter import Estimate, filter_batches
 from .fitting import fit_density
 from .intervals import interval_distance
 from .piecewise import Density
-from .scores import Column, Kind, Ring, SourceScores, Spread
-from .scoring import score_sources
+from .scoring.score import score_sources
+from .scoring.scores import Column, Kind, Ring, SourceScores, Spread
 from .subsets import MAX_CATEGORIES, Method
 
 __all__ = [

@@ -14,7 +14,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 
 from .errors import ConfigError, SourcesieveError
-from .monitor import Monitor
+from .metrics.monitor import Monitor
 from .report.app import application
 
 

@@ -4,13 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .cleaning.split import SplitRecords
     from .frames import scan_table
-    from .split import SplitRecords
     from .transforms import MonitorSources
 
 __all__ = ["MonitorSources", "SplitRecords", "scan_table"]
 
-_MODULES = {"MonitorSources": ".transforms", "SplitRecords": ".split", "scan_table": ".frames"}
+_MODULES = {
+    "MonitorSources": ".transforms",
+    "SplitRecords": ".cleaning.split",
+    "scan_table": ".frames",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,20 +7,20 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..monitors.compare import compare_sources
+from ..monitors.comparing.compare import compare_sources
 from ..monitors.config import Config
 from ..monitors.config_file import validate
-from ..monitors.counts import Counts
+from ..monitors.counting.counts import Counts
 from ..monitors.export import verdict_rows
-from ..monitors.judge import judge
+from ..monitors.judging.judge import judge
 from ..monitors.ledger import Ledger, add_ledgers, check_ledger
 from ..monitors.results import WindowResult
 from ..monitors.windows import ALL_TIME, Window
-from .counting import Tally, by_pane, count_records
+from .counting.count import Tally, by_pane, count_records
+from .counting.records import interpret
 from .readers.names import loose
 from .readers.nested import to_array
 from .readers.tables import batches_of_table
-from .records import interpret
 from .settle import sample_batches, settle
 
 

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from ..monitors.config import Config
 from ..monitors.errors import ConfigError, SourcesieveError
 from ..monitors.ledger import Ledger, add_ledgers, check_ledger
-from .fields import as_categories, as_numbers
+from .counting.fields import as_categories, as_numbers
+from .counting.records import account, interpret
 from .readers.batch import Batch
 from .readers.files import Piece, read_pieces
 from .readers.inputs import InputFile
-from .records import account, interpret
 from .settle import sample_files, settle
 
 # Every record is held in memory, at about 120 bytes while the classifier is fitted.

@@ -5,9 +5,9 @@ from typing import Any
 
 import apache_beam as beam
 
-from ..monitors.compare import cut
-from ..monitors.comparisons import shards_of, text_hashes
-from ..monitors.counts import Counts
+from ..monitors.comparing.compare import cut
+from ..monitors.comparing.comparisons import shards_of, text_hashes
+from ..monitors.counting.counts import Counts
 from ..monitors.errors import SourcesieveError
 from .stages import MergeCounts
 

@@ -15,11 +15,11 @@ from ..monitors.results import WindowResult
 from ..monitors.store import Store, digest, load_json, save_json
 from ..monitors.windows import ALL_TIME, Window
 from .cluster.launch import check_launch, run_job, sees_local_files
-from .counting import Counted, count_records
+from .counting.count import Counted, count_records
+from .counting.records import interpret
 from .options import is_local
 from .readers.files import WHOLE, Piece, map_batches, plan
 from .readers.inputs import InputFile
-from .records import interpret
 from .stages import AddLedgers
 from .transforms import CountRecords, JudgeCounts, WriteResults
 

@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 
 from ..monitors.config import Config, Kind, Value
 from ..monitors.errors import ConfigError
-from .cells import raw_values
-from .fields import COMMA_NUMBER, POINT_NUMBER, as_names
-from .kinds import infer_kind, with_kinds
+from .counting.cells import raw_values
+from .counting.fields import COMMA_NUMBER, POINT_NUMBER, as_names
+from .counting.kinds import infer_kind, with_kinds
+from .counting.records import NOT_UTF8, interpret
+from .counting.times import DATE_ORDERS, EARLIEST, LATEST, UNREADABLE, parse_times
 from .readers.batch import Batch
 from .readers.blocks import Block
 from .readers.files import Piece, parse, read_units
@@ -22,8 +24,6 @@ from .readers.inputs import InputFile
 from .readers.json_lines import first_objects
 from .readers.names import find, matches
 from .readers.nested import keys_of
-from .records import NOT_UTF8, interpret
-from .times import DATE_ORDERS, EARLIEST, LATEST, UNREADABLE, parse_times
 
 _PARTS_SAMPLED = 16
 _ROWS_SAMPLED = 100_000

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 import apache_beam as beam
 
-from ..monitors.compare import Shard, compare_shard, scatter
+from ..monitors.comparing.compare import Shard, compare_shard, scatter
+from ..monitors.comparing.lockstep import Holdings, compare_holders
+from ..monitors.comparing.plan import Plan, ids, make_plan, overview
 from ..monitors.config import Config
-from ..monitors.counts import Counts, merge
-from ..monitors.lockstep import Holdings, compare_holders
-from ..monitors.plan import Plan, ids, make_plan, overview
+from ..monitors.counting.counts import Counts, merge
 
 # Partial counts wait in slots for the plan, which says into how many shards to cut them.
 SLOTS = 64
@@ -22,7 +22,7 @@ _Overview = tuple[frozenset[int], Counts]  # the slots in use, and the overview 
 class CompareSources(beam.PTransform):
     """Turn windowed `(segment, Counts)` into the same without `context`, small for each source.
 
-    The steps are those of `monitors.compare`. They are joined by key, with no side input, so one
+    The steps are those of `monitors.comparing`. They are joined by key, with no side input, so one
     firing per window is enough on a streaming runner.
     """
 

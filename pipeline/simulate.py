@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from .times import SECOND
+from .counting.times import SECOND
 
 HONEST, RING, LONER = "honest", "ring", "loner"
 _RING_SHARE, _LONER_SHARE = 0.08, 0.01  # of sources

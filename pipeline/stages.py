@@ -11,17 +11,17 @@ from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindow, GlobalWindows
 
 from ..monitors.config import Config
-from ..monitors.counts import Counts
-from ..monitors.judge import judge
+from ..monitors.counting.counts import Counts
+from ..monitors.judging.judge import judge
 from ..monitors.ledger import Ledger, add_ledgers
 from ..monitors.results import WindowResult
 from ..monitors.windows import ALL_TIME, Window
-from .counting import Counted, Tally, by_pane, count_records
-from .kinds import with_counted_kinds
+from .counting.count import Counted, Tally, by_pane, count_records
+from .counting.kinds import with_counted_kinds
+from .counting.records import interpret
 from .readers.batch import Batch, Rows
 from .readers.nested import batch_of_dicts
 from .readers.tables import batches_of_table
-from .records import interpret
 
 LEDGERS, DEAD_LETTERS = "ledgers", "dead_letters"
 

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 from apache_beam.transforms import window as windows
 
-from ..monitors.compare import needs_comparing
+from ..monitors.comparing.compare import needs_comparing
 from ..monitors.config import Config
 from ..monitors.errors import ConfigError
 from ..monitors.results import Summary, WindowResult
 from ..monitors.store import Store
 from ..monitors.windows import Window
 from .accounts import KeepAccounts
-from .kinds import with_kinds
+from .counting.kinds import with_kinds
 from .merging import MergeBySource
 from .options import LOCAL_RUNNER
 from .sharded import CompareSources

@@ -9,7 +9,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from pydantic import ValidationError
 
 from ..errors import ConfigError, SourcesieveError, suggest
-from ..history import History
+from ..history.fold import History
 from ..labels import label
 from ..store import Store
 from ..windows import Window

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...estimators.scores import Spread
+from ...estimators.scoring.scores import Spread
 from ..errors import SourcesieveError, suggest
-from ..history import Signals
+from ..history.fold import Signals
+from ..history.standing import Standing
 from ..labels import is_altered
 from ..results import Profile, Ring, Summary
-from ..standing import Standing
 from ..windows import Window
 from .reading import NEARBY_VERDICTS, NEARBY_WINDOWS, NotFoundError, Reader, resolve
 

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..config import Config
-from ..follower import LedgerTotal, read_history
-from ..history import History
+from ..history.fold import History
+from ..history.follower import LedgerTotal, read_history
 from ..ledger import Ledger
 from ..results import Summary, WindowResult
 from ..store import Store

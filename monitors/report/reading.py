@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..config import Config
 from ..errors import SourcesieveError, suggest
-from ..history import History
+from ..history.fold import History
 from ..labels import is_altered, label
 from ..results import Summary, WindowResult
 from ..store import Store

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..alphabet import OTHER, RARE
 from ..config import Config
-from ..history import Signals
+from ..counting.alphabet import OTHER, RARE
+from ..history.fold import Signals
+from ..history.standing import Standing
 from ..results import Amounts, Profile, Ring, Summary
-from ..standing import Standing
 from ..text import printable
 from ..windows import ALL_TIME, Window, iso
 from .evidence import Cell, Evidence

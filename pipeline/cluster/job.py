@@ -15,7 +15,7 @@ from ...monitors.errors import ConfigError
 from ...monitors.results import WindowResult
 from ...monitors.store import Store, digest
 from ..accounts import KeepAccounts
-from ..kinds import with_kinds
+from ..counting.kinds import with_kinds
 from ..live.feed import Feed
 from ..live.kafka import KafkaReader, Topic, client_settings
 from ..options import DATAFLOW, pipeline_options, runner_of

@@ -17,7 +17,7 @@ from apache_beam.io.watermark_estimators import ManualWatermarkEstimator
 from apache_beam.utils.timestamp import Duration, Timestamp
 
 from ...monitors.config import Config
-from ..times import EARLIEST, SECOND
+from ..counting.times import EARLIEST, SECOND
 from .share import Share
 
 _TURN_SECONDS = 2  # how long a share with a backlog reads before it lets the runner checkpoint

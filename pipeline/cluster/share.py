@@ -6,12 +6,12 @@ from typing import Any
 
 from ...monitors.config import Config
 from ...monitors.errors import SourcesieveError
-from ..lateness import last_window_end
+from ..counting.lateness import last_window_end
+from ..counting.times import SECOND
 from ..live.clock import Clock
 from ..live.feed import Feed
 from ..live.kafka import KafkaReader, Topic, client_library, client_settings, connect
 from ..readers.batch import Batch
-from ..times import SECOND
 
 State = tuple[dict[str, Any], dict[int, Clock]]
 """Offsets and clocks."""

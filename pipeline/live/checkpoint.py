@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from ...monitors.config import Config, Value
-from ...monitors.counts import Counts
+from ...monitors.counting.counts import Counts
 from ...monitors.errors import ConfigError, SourcesieveError
 from ...monitors.folder import Folder
 from ...monitors.ledger import Ledger

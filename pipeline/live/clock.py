@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...monitors.config import Config
-from ..lateness import last_window_end, next_closing, untimely
-from ..times import SECOND
+from ..counting.lateness import last_window_end, next_closing, untimely
+from ..counting.times import SECOND
 
 UNSET = -(2**40)
 """Seconds since 1970, before any time that a record may have."""

@@ -14,8 +14,8 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from ...monitors.ledger import Ledger, add_ledgers
 from ...monitors.store import Store
 from ...monitors.windows import Window
-from ..counting import count_records
-from ..records import interpret
+from ..counting.count import count_records
+from ..counting.records import interpret
 from . import checkpoint
 from .checkpoint import Checkpoint
 from .clock import NO_CEILING

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from ...monitors.coded import codes, compact, encode
 from ...monitors.config import Config
-from ..fields import as_names
+from ...monitors.counting.coded import codes, compact, encode
+from ..counting.fields import as_names
+from ..counting.records import MAX_FIELD_BYTES, NOT_UTF8, interpret
+from ..counting.times import EARLIEST, SECOND, parse_times
 from ..readers.batch import Batch
-from ..records import MAX_FIELD_BYTES, NOT_UTF8, interpret
-from ..times import EARLIEST, SECOND, parse_times
 from .clock import NO_CEILING, UNSET, Clock, is_shuffled
 from .reader import Delivery, Reader
 

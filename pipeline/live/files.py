@@ -12,10 +12,10 @@ from typing import Any
 
 from ...monitors.config import Config
 from ...monitors.errors import ConfigError, SourcesieveError
+from ..counting.times import EARLIEST, SECOND, parse_times
 from ..readers.batch import Batch
 from ..readers.blocks import BLOCK_BYTES
 from ..readers.inputs import InputFile, find_files
-from ..times import EARLIEST, SECOND, parse_times
 from .bookmarks import Bookmarks, version_of
 from .clock import FIRST_RECORDS, NO_CEILING, UNSET
 from .reader import WAIT_SECONDS, Delivery

@@ -7,7 +7,7 @@ from ...monitors.config import Config
 from ...monitors.durations import format_duration
 from ...monitors.ledger import Ledger
 from ...monitors.windows import iso
-from ..records import LATE
+from ..counting.records import LATE
 from .clock import UNSET
 
 _SECONDS_BETWEEN = 60

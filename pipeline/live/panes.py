@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...monitors.coded import codes, compact, recode, run_starts
 from ...monitors.config import Config
-from ...monitors.counts import Counts, merge, split, total
+from ...monitors.counting.coded import codes, compact, recode, run_starts
+from ...monitors.counting.counts import Counts, merge, split, total
 from ...monitors.windows import Window
-from ..counting import Tally
-from ..lateness import first_window_end
-from ..records import Records
-from ..times import SECOND
+from ..counting.count import Tally
+from ..counting.lateness import first_window_end
+from ..counting.records import Records
+from ..counting.times import SECOND
 
 MAX_OPEN_BYTES = 1 << 30  # about 25 million rows of counts
 MAX_SEGMENTS, MAX_LONE_SEGMENTS = 10_000, 100  # in one window; each costs a judgement and a file

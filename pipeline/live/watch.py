@@ -11,7 +11,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from ...monitors.config import Config
 from ...monitors.errors import ConfigError
 from ...monitors.folder import Folder
-from ...monitors.monitor import Monitor
+from ...monitors.metrics.monitor import Monitor
 from ...monitors.store import Store
 from ...monitors.windows import Window
 from ..settle import settle

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sourcesieve.monitors.judge import judge
+from sourcesieve.monitors.judging.judge import judge
 from sourcesieve.monitors.store import Store
 from sourcesieve.pipeline import stages
 from sourcesieve.pipeline.simulate import HONEST, Simulation

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sourcesieve.monitors.errors import SourcesieveError
-from sourcesieve.monitors.scheduled import Pushgateway, snapshot
+from sourcesieve.monitors.metrics.scheduled import Pushgateway, snapshot
 from sourcesieve.pipeline.simulate import HONEST, Simulation
 from sourcesieve.pipeline.writing import json_lines, write_file
 from tests.integration.alerting import DEPLOY, alerting, fetch, server

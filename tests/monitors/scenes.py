@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sourcesieve.monitors.compare import compare_sources
+from sourcesieve.monitors.comparing.compare import compare_sources
 from sourcesieve.monitors.config import Config
-from sourcesieve.monitors.judge import judge
+from sourcesieve.monitors.judging.judge import judge
 from sourcesieve.monitors.windows import ALL_TIME
 from tests.monitors.tables import count_table
 

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from sourcesieve.monitors import monitor as monitoring
 from sourcesieve.monitors.errors import ConfigError, SourcesieveError
-from sourcesieve.monitors.monitor import Monitor
+from sourcesieve.monitors.metrics import monitor as monitoring
+from sourcesieve.monitors.metrics.monitor import Monitor
 from sourcesieve.monitors.server import serving
 from tests.monitors.stored import new_store, put, samples
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.ledger import Ledger, add_ledgers
-from sourcesieve.pipeline.counting import count_records
+from sourcesieve.pipeline.counting.count import count_records
+from sourcesieve.pipeline.counting.records import interpret
 from sourcesieve.pipeline.readers.files import WHOLE, plan, read_pieces
 from sourcesieve.pipeline.readers.inputs import find_files
-from sourcesieve.pipeline.records import interpret
 from sourcesieve.pipeline.settle import sample_files, settle
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sourcesieve.monitors.follower import read_history
+from sourcesieve.monitors.history.follower import read_history
 from sourcesieve.monitors.store import Store
 
 

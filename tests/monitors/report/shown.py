@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from sourcesieve.monitors.follower import read_history
-from sourcesieve.monitors.judge import judge
+from sourcesieve.monitors.history.follower import read_history
+from sourcesieve.monitors.judging.judge import judge
 from sourcesieve.monitors.report.app import application
 from tests.monitors.stored import new_store, publish, window_at
 from tests.monitors.tables import count_table

@@ -1,0 +1,1 @@
+"""How sources compare on what they share: answers on a context, and rare ids."""

@@ -1,0 +1,154 @@
+"""Sources that send the same rare values, such as products or addresses, beyond chance.
+
+A source holds a value if it sent it at least once. Each value names a few of its holders as
+witnesses, always those that come first in one fixed order, so members of a ring meet the same
+witnesses again and again. Comparing holders with witnesses alone keeps the work linear.
+"""
+
+import numpy as np
+from scipy import sparse, special
+
+from ..batches import BLOCK_CELLS, Floats
+from .consensus import Ints
+
+WITNESSES = 32  # a ring with a twentieth of a value's holders is among them four times in five
+PARTNER_EDGES = (1, 2, 4)  # partners on a value, at which lockstep rises by a cell
+CLOSEST = 3  # partners kept for each source; enough to link a ring into one piece
+REPEAT_FACTOR = 3  # a value may be sent this often, or this many times as often as by others
+REPEAT_CHANCE = 1e-3  # more is excess if chance gives it less often than this
+PARTNER = 20  # the likelihood ratio at which one pair, taken alone, is significant at 5%
+WIDESPREAD = 0.1  # with this share of sources proven to have partners, sharing is no accident
+FITTING_ROUNDS = 30  # of matching activity and popularity to the totals
+_LARGEST_LOG = 500  # sums of ratios stay finite
+
+
+def repeats(source: Ints, value: Ints, count: Ints) -> Ints:
+    """For each holding, the records that neither retries nor others' use of the value explain."""
+    sizes = np.bincount(source, count)[source]
+    others = np.bincount(value, count)[value] - count
+    expected = sizes * (others + 1) / (count.sum() - sizes + 1)
+    excess = count - np.ceil(REPEAT_FACTOR * np.maximum(expected, 1)).astype(np.int64)
+    rows = np.flatnonzero(excess > 0)
+    excess[rows] *= special.gammainc(count[rows] - 1, expected[rows]) < REPEAT_CHANCE
+    return np.maximum(excess, 0)
+
+
+def choose_witnesses(source: Ints, value: Ints, priority: np.ndarray) -> tuple[Ints, Floats]:
+    """The holdings that are witnesses, sorted by value, and the surprise of each.
+
+    The surprise is -log of the chance that this source is among the other holders of the value.
+    """
+    sizes, holders = np.bincount(source), np.bincount(value)
+    rows = np.flatnonzero(holders[value] > 1)
+    place = np.argsort(np.argsort(priority, kind="stable"))
+    rows = rows[np.argsort(value[rows] * len(place) + place[source[rows]])]
+    rows = rows[np.arange(len(rows)) - np.searchsorted(value[rows], value[rows]) < WITNESSES]
+    return rows, -np.log(_chances(sizes, holders, source[rows], value[rows]))
+
+
+def _chances(sizes: Ints, holders: Ints, source: Ints, value: Ints) -> Floats:
+    """The chance that each given source is among the other holders of each given value.
+
+    A source of activity a holds a value of popularity b with chance 1 - exp(-a * b). Both are
+    fitted to the observed totals, since large sources hold popular values only once.
+    """
+    n, n_of, n_often = np.unique(_rounded(sizes), return_inverse=True, return_counts=True)
+    d, d_of, d_often = np.unique(_rounded(holders), return_inverse=True, return_counts=True)
+    a, b = n / max(sizes.sum(), 1), d
+    for _ in range(FITTING_ROUNDS):
+        b = b * d / np.maximum(n_often @ -np.expm1(-np.outer(a, b)), 1e-12)
+        a = a * n / np.maximum(-np.expm1(-np.outer(a, b)) @ d_often, 1e-12)
+    chances = -np.expm1(-np.outer(a, b))
+    # The holder under test may be the largest source, which leaves most chance to the rest.
+    chances *= (d - 1) / np.maximum(d - chances.max(axis=0, initial=0), 1e-12)
+    return chances[n_of[source], d_of[value]]
+
+
+def _rounded(counts: Ints) -> Floats:
+    """To five bits, which leaves few distinct counts."""
+    fraction, exponent = np.frexp(counts)
+    return np.ldexp(np.rint(fraction * 32), exponent - 5)
+
+
+def lockstep(
+    held: sparse.csr_array, surprise: sparse.csr_array, itself: Ints, sources: int
+) -> tuple[Ints, Floats, Ints]:
+    """Find each source's partners.
+
+    Args:
+        held: [some sources, values], 1 for each holding.
+        surprise: [values, witnesses].
+        itself: Each source's number as a witness, or -1.
+        sources: How many there are in the window.
+
+    Returns:
+        [sources, cells], each source's values by how many of its partners hold them too.
+        [sources], a likelihood ratio of copying some other source against chance.
+        [2, links], a source and a witness that is among its closest partners.
+    """
+    # One product gives each pair's shared values (real) and their surprise (imaginary).
+    both = surprise.astype(complex)
+    both.data = 1 + 1j * both.data
+    evidence = np.zeros(len(itself))
+    cells = np.zeros((len(itself), len(PARTNER_EDGES) + 1), np.int64)
+    links = [np.zeros((2, 0), np.int64)]
+    block = np.cumsum(held @ np.diff(surprise.indptr)) // BLOCK_CELLS
+    for rows in np.split(np.arange(len(itself)), np.flatnonzero(np.diff(block)) + 1):
+        ratios = _pair_evidence(held[rows], both, itself[rows])
+        evidence[rows] = ratios.sum(axis=1) / sources
+        ratios.data *= ratios.data > PARTNER
+        ratios.eliminate_zeros()
+        partnered = np.flatnonzero(np.diff(ratios.indptr))
+        if len(partnered):
+            partners, rows = ratios[partnered].sorted_indices(), rows[partnered]
+            source, value = held[rows].nonzero()
+            holding, witness = both[value].nonzero()
+            count = np.bincount(holding, partners[source[holding], witness] > 0, len(value))
+            np.add.at(cells, (rows[source], np.digitize(count, PARTNER_EDGES)), 1)
+            source, witness = _closest(partners)
+            links.append(np.stack([rows[source], witness]))
+    cells[:, 0] = np.diff(held.indptr) - cells[:, 1:].sum(axis=1)
+    return cells, evidence, np.hstack(links)
+
+
+def _closest(partners: sparse.csr_array) -> tuple[Ints, Ints]:
+    """The rows and columns of each row's largest ratios."""
+    source, witness = partners.nonzero()
+    order = np.lexsort((-partners.data, source))
+    order = order[np.arange(len(order)) - partners.indptr[source] < CLOSEST]
+    return source[order], witness[order]
+
+
+def without_coincidences(cells: Floats, evidence: Floats, fdr: float) -> Floats:
+    """Clear the partners of sources that may have them by chance.
+
+    One chance partner marks several values at once, which would look damning where hardly anyone
+    has a partner. Where most have one, and not by chance, the honest spread allows for it.
+    """
+    falling = np.sort(evidence)[::-1]
+    # The Benjamini-Hochberg rule for likelihood ratios, which holds under any dependence.
+    passed = falling[falling * np.arange(1, len(falling) + 1) >= len(falling) / fdr]
+    if len(passed) > WIDESPREAD * len(falling) and cells[:, 1:].any(axis=1).mean() > 1 / 2:
+        return cells
+    alone = np.zeros_like(cells)
+    alone[:, 0] = cells.sum(axis=1)
+    return np.where((evidence >= passed.min(initial=np.inf))[:, None], cells, alone)
+
+
+def _pair_evidence(
+    held: sparse.csr_array, both: sparse.csr_array, itself: Ints
+) -> sparse.csr_array:
+    """[sources, witnesses], a likelihood ratio of copying against chance. Its mean is at most 1.
+
+    A copier picks how many of the source's n values to copy, and then which, both uniformly.
+    """
+    shared = held @ both
+    several = np.flatnonzero(shared.data.real > 1)
+    source = np.searchsorted(shared.indptr, several, side="right") - 1
+    witness, found = shared.indices[several], shared.data[several]
+    n, k = np.diff(held.indptr)[source], found.real.astype(np.int64)
+    log_factorial = special.gammaln(np.arange(n.max(initial=0) + 2) + 1)
+    choices = log_factorial[n + 1] - log_factorial[k] - log_factorial[n - k]
+    ratio = np.exp(np.minimum(found.imag - choices, _LARGEST_LOG)) * (witness != itself[source])
+    starts = np.searchsorted(several, shared.indptr)
+    return sparse.csr_array((ratio, witness, starts), shared.shape)

@@ -1,0 +1,1 @@
+"""Scores, flags and rings, against the honest spread of a window. Start at `score.py`."""

@@ -1,0 +1,89 @@
+"""Sources that match another source, or an exact quota, more closely than sampling allows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from ..batches import Batches, Floats, Indices
+from .honest import Scatter
+
+# Each source is compared with this many others, so a group of 1% is seen nine times in ten.
+TEMPLATES = 240
+# With fewer occupied cells, honest sources often have the very same counts.
+FEWEST_CELLS = 5
+# An improbability p is worth POWER' * p ** -POWER to 1, where POWER' = 1 - POWER (Vovk and Wang).
+POWER = 0.7
+# Templates this close in squared Hellinger distance are the same behaviour.
+SAME = 0.002
+# Where more sources than this match in groups besides the largest, matching is a habit.
+MOST_COPIES = 0.15
+NO_EVIDENCE = -30.0
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """What a column's sources are compared with."""
+
+    roots: Floats  # [templates, cells], square roots of distributions
+    owners: Indices  # the row that each template came from, or -1
+    most_surprise: float
+    discount: float = 1  # above 1 where honest sources are themselves more regular than chance
+
+    @cached_property
+    def labels(self) -> Indices:
+        """[templates], equal for those that are the same behaviour."""
+        return (self.roots @ self.roots.T > 1 - SAME).argmax(axis=1)
+
+    def evidence(self, batches: Batches, rows: Indices) -> tuple[Floats, Indices]:
+        """The log likelihood ratio that each source is a copy, and a label for its original."""
+        surprise, nearest = self.surprise(batches, rows)
+        excess = np.minimum(surprise / self.discount, self.most_surprise) - np.log(len(self.roots))
+        evidence = np.where(excess > 0, POWER * excess + np.log(1 - POWER), NO_EVIDENCE)
+        return evidence, self.labels[nearest]
+
+    def surprise(self, batches: Batches, rows: Indices) -> tuple[Floats, Indices]:
+        """-log of the chance that a sample lands as near a given distribution, and which one."""
+        closeness = np.sqrt(batches.shares) @ self.roots.T
+        own = np.flatnonzero(np.isin(rows, self.owners))
+        closeness[own] *= rows[own, None] != self.owners
+        nearest = closeness.argmax(axis=1)
+        chi_square = 8 * batches.sizes * (1 - closeness[np.arange(len(rows)), nearest]).clip(0)
+        occupied = np.count_nonzero(batches.shares, axis=1)
+        near = np.flatnonzero((occupied >= FEWEST_CELLS) & (chi_square < occupied))
+        # Counts are whole, so even an exact match is as likely as a miss by rounding.
+        counts = batches.shares[near] * batches.sizes[near, None]
+        rounding = ((counts > 0) / np.maximum(counts, 1)).sum(axis=1) / 12
+        surprise = np.zeros(len(rows))
+        chance = special.chdtr(occupied[near] - 1, chi_square[near] + rounding)
+        surprise[near] = -np.log(chance + 1e-300)
+        return surprise, nearest
+
+
+def fit_likeness(
+    batches: Batches, rows: Indices, scatter: Scatter, max_bad_fraction: float
+) -> Likeness:
+    """Take templates from a sample in random order, with the genuine and the even distribution.
+
+    Where even large sources tell no more than a few independent records would, records come in
+    long runs, such as a script's. Two sources may then match just by having the same few runs.
+    """
+    genuine = scatter.centres[0]
+    varied = np.flatnonzero(np.count_nonzero(batches.shares, axis=1) >= FEWEST_CELLS)
+    used = genuine > 0.1 / len(genuine)
+    roots = np.sqrt(np.vstack([genuine, used / used.sum(), batches.shares[varied[:TEMPLATES]]]))
+    likeness = Likeness(
+        roots, np.append([-1, -1], rows[varied[:TEMPLATES]]), scatter.concentration / 2
+    )
+    if not len(varied):
+        return likeness
+    some = varied[: 4 * TEMPLATES]
+    surprise, nearest = likeness.surprise(batches.take(some), rows[some])
+    chance, labels = np.log(len(roots)), likeness.labels[nearest]
+    others = labels != np.bincount(labels, surprise > chance).argmax()
+    usual = max(
+        np.quantile(surprise, 1 - max_bad_fraction),
+        2 * np.quantile(surprise * others, 1 - MOST_COPIES),
+    )
+    return replace(likeness, discount=max(1, usual / chance))

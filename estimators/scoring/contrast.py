@@ -1,0 +1,130 @@
+"""How a group of sources stands against the rest, in one column."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..batches import Batches, Floats, weighted_median
+from .centres import Centres, smoothed
+from .deviance import distances
+
+# Multiples of the sampling noise with which Fisher's discriminant is tried.
+RIDGES = np.array([1, 8, 1000])
+# The most precise sources, from which the shape of the rest is judged.
+PRECISE_SOURCES = 150
+# A group becomes remote over this range of standard deviations, by the rest's widest spread.
+# A long honest tail can reach as far, so remoteness alone never puts it wholly in the clear.
+REMOTE, MOST_REMOTE = (4, 7), 0.75
+# Evenness counts once the group is this many standard deviations out; nearer, it may be a tail.
+APART = (3.3, 4.8)
+# What is left of evenness when the rest differ in set ways, but none of them leads to the group.
+UNEVEN_ELSEWHERE = 0.45
+# With the typical other source at total-variation distance d, a group at d * (0.6 + STANDS_OUT * d)
+# is as likely bad as not: the more honest sources differ, the commoner are distinct honest groups.
+STANDS_OUT = 3.0
+# An even scatter counts towards that distance only beyond this, where it is of countless kinds.
+WILD = 0.45
+
+
+class Contrast:
+    """`inside` and `outside` weigh each source as one of the group, and as one of the rest."""
+
+    def __init__(self, batches: Batches, cover: Centres, inside: Floats, outside: Floats) -> None:
+        self.batches, self.cover, self.inside, self.outside = batches, cover, inside, outside
+        records = np.minimum(batches.sizes, 4 * batches.votes.max())
+        self.records = records / (1 + (records - 1).clip(0) * cover.dispersion)
+        self.centre = smoothed((outside * self.records) @ batches.shares)
+
+    @cached_property
+    def target(self) -> Floats:
+        """The group's distribution, shrunk after James and Stein: an ordinary one adds no noise."""
+        weights = self.inside * self.records
+        size = weights.sum() + 1e-9
+        p, q = self.centre, weights @ self.batches.shares / size
+        noise = ((p + q) * (1 - p) / (2 * p + q)).sum()
+        seen = size * (2 * (q - p) ** 2 / (2 * p + q)).sum()
+        return p + max(1 - noise / (seen + 1e-12), 0) * size / (size + 1) * (q - p)
+
+    @cached_property
+    def direction(self) -> Floats:
+        """Fisher's discriminant: the log ratio to the target, less what the rest differ along.
+
+        How much less is settled by trial, since the rest need not differ along straight lines.
+        """
+        p, shares = self.centre, self.outside @ self.cover.members / (self.outside.sum() + 1e-9)
+        logs, ratio = np.log(self.cover.distributions), np.log(self.target / p)
+        factors = np.sqrt(shares)[:, None] * (logs - shares @ logs)
+        factors -= (factors @ p)[:, None]
+        noise = (self.inside.sum() + 1e-9) / (self.inside @ self.records + 1e-9)
+        covariances = factors * p @ factors.T + noise * RIDGES[:, None, None] * np.eye(len(shares))
+        trials = ratio - np.linalg.solve(covariances, factors * p @ ratio) @ factors
+        trials -= (trials @ p)[:, None]
+        along, gaps = self.batches.shares @ trials.T, trials @ self.target
+        variances = _mean_square(along, self.outside * self.records)
+        variances += _mean_square(along - gaps, self.inside * self.records)
+        return trials[(gaps / np.sqrt(variances + 1e-30)).argmax()]
+
+    def variance_along(self, reach: float) -> float:
+        """Of the rest's true positions along `direction`, none counting as beyond `reach`."""
+        along = (self.batches.shares @ self.direction).clip(-reach, reach)
+        excess = along**2 - self.centre @ self.direction**2 * self.batches.noise
+        weights = self.outside * self.records
+        return float(weights @ excess / (weights.sum() + 1e-12))
+
+    @property
+    def evenness(self) -> float:
+        """1 if the rest differ alike in many directions, this one included, and 0 if not."""
+        return self._shape[0]
+
+    @property
+    def remoteness(self) -> float:
+        """0 if the rest's widest spread could reach the group, and MOST_REMOTE if far from it."""
+        return self._shape[1]
+
+    @property
+    def prominence(self) -> float:
+        """Log odds that the group is not just one more of the set ways in which the rest differ."""
+        weights = self.outside * self.records**2
+        seen, sampling = distances(self.batches, self.centre)
+        scatter = np.sqrt(max(weighted_median(seen**2 - sampling**2, weights), 0))
+        typical = self.cover.typical_distance(self.centre, weights) + 1e-9
+        if self.evenness < 0.5 or scatter > WILD:
+            typical = max(typical, scatter)
+        effect = np.abs(self.target - self.centre).sum() / 2
+        return float(8 * np.log((effect + 1e-9) / (typical * (0.6 + STANDS_OUT * typical))))
+
+    @cached_property
+    def _shape(self) -> tuple[float, float]:
+        rows = np.argsort(-self.outside * self.records)[:PRECISE_SOURCES]
+        weights = (self.outside * self.records)[rows] + 1e-12
+        weights /= weights.sum()
+        scale = np.sqrt(self.centre + 0.25 / len(self.centre))
+        towards = (self.inside * self.records) @ self.batches.shares
+        towards = (smoothed(towards) - self.centre) / scale
+        offsets = (self.batches.shares[rows] - self.centre) / scale
+        radii = np.linalg.norm(offsets, axis=1) + 1e-12
+        bearings = offsets / radii[:, None]
+        radii = radii.clip(max=3 * weighted_median(radii, weights))  # a few may be strays
+        offsets = bearings * (radii * np.sqrt(weights))[:, None]
+
+        noise, gap = weights @ self.batches.noise[rows], towards @ towards + 1e-30
+        along, widest = ((offsets @ towards) ** 2).sum() / gap, np.linalg.norm(offsets, 2) ** 2
+        clear_of_it, remote = (
+            np.sqrt(gap / max(variance - noise, variance / 2, 1e-30))
+            for variance in (along, widest)
+        )
+
+        # Both of these are 1 / directions if the rest differ evenly, and more if they do not.
+        along /= (offsets**2).sum()
+        pairs = np.outer(weights, weights) - np.diag(weights**2)
+        shared = (pairs * (bearings @ bearings.T) ** 2).sum() / (pairs.sum() + 1e-12)
+        variances = self.centre / scale**2
+        directions = max(variances.sum() ** 2 / (variances @ variances) - 1, 1)
+        elsewhere = max(4 - 2.5 * directions * shared, UNEVEN_ELSEWHERE)
+        even = min(3 - directions * along, elsewhere, directions / 10)
+        even = np.clip(even, 0, 1) * np.interp(clear_of_it, APART, (0, 1))
+        return float(even), float(np.interp(remote, REMOTE, (0, MOST_REMOTE)))
+
+
+def _mean_square(values: Floats, weights: Floats) -> Floats:
+    return weights @ values**2 / (weights.sum() + 1e-12)

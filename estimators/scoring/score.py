@@ -1,0 +1,97 @@
+"""Score every source against the honest spread of its own window.
+
+The steps are in docs/method.md. In short: `centres` covers the sources with a few distributions,
+`rings` takes out those beyond a `valley`, `honest` fits a `hill` to how far the rest scatter,
+`alike` looks for copies, `verdicts` weighs it all, and the filter checks the `genuine` estimate.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..batches import check_bad_fraction
+from ..subsets import Method
+from .genuine import estimate_genuine, map_positions
+from .model import fit_model, mean_of
+from .scores import Ring, SourceScores
+from .verdicts import no_verdicts, verdicts
+from .window import as_window
+
+
+def score_sources(
+    counts: Any,
+    fdr: float = 0.05,
+    *,
+    trusted: ArrayLike | None = None,
+    known_bad: ArrayLike | None = None,
+    min_effect: float = 0.05,
+    max_bad_fraction: float = 0.45,
+    method: Method = "fast",
+) -> SourceScores:
+    """Learn how honest sources differ, then score and flag those that it does not explain.
+
+    A distinct honest group looks like a ring, and a ring that shades smoothly into the honest
+    sources looks honest: one window's counts cannot tell them apart.
+
+    Args:
+        counts: A [sources, categories] matrix, dense or sparse, or a list of `Column`s over the
+            same sources.
+        fdr: The expected share of honest sources among the flagged.
+        trusted: [sources] mask. These are scored but never flagged, and three of them in a group
+            show that it is no ring.
+        known_bad: [sources] mask. These are flagged, left out of the genuine distribution, and
+            lead to the rings that they belong to.
+        min_effect: A total-variation distance too small to matter, however large the volume.
+        max_bad_fraction: The largest share of the sources that may be bad.
+        method: How the filter searches for the categories with most excess variance.
+
+    >>> rng = np.random.default_rng(0)
+    >>> counts = rng.multinomial(400, rng.dirichlet([120, 60, 20], 200))
+    >>> counts[7] = [40, 40, 320]
+    >>> np.flatnonzero(score_sources(counts).flagged).tolist()
+    [7]
+    """
+    if not 0 < fdr < 1:
+        raise ValueError(f"fdr is {fdr}, but must lie between 0 and 1")
+    if not 0 <= min_effect <= 1:
+        raise ValueError(f"min_effect is {min_effect}, but must lie from 0 to 1")
+    check_bad_fraction(max_bad_fraction)
+    window = as_window(counts, trusted, known_bad, method)
+    sample = window.sample()
+    telling = sample.telling_columns()
+    judged, sample = window.select(telling), sample.select(telling)
+    found, fits = no_verdicts(window), {}
+    if telling:
+        model = fit_model(sample, min_effect, max_bad_fraction)
+        found = verdicts(model, judged, fdr)
+        population = model.population
+        fits = dict(
+            zip(telling, zip(population.covers, population.rough, strict=True), strict=True)
+        )
+
+    genuine = [
+        estimate_genuine(batches, found.honest, fits.get(c), window.searches[c], max_bad_fraction)
+        for c, batches in enumerate(window.columns)
+    ]
+    centres = [(b, g.spread.distribution) for b, g in zip(window.columns, genuine, strict=True)]
+    rings = tuple(
+        Ring(tuple(mean_of(b, found.ring == number, p) for b, p in centres), bool(too_alike))
+        for number, too_alike in enumerate(found.too_alike, 1)
+    )
+    evidence = np.zeros((len(window.rows), len(window.columns)))
+    evidence[:, telling] = found.evidence
+    weights = np.sum([column.weights for column in genuine], axis=0)
+    return SourceScores(
+        score=found.score,
+        flagged=found.flagged,
+        insufficient=found.insufficient,
+        ring=found.ring,
+        kind=found.kind,
+        evidence=evidence,
+        weights=weights / (weights.sum() or 1),
+        position=map_positions(judged, sample),
+        rings=rings,
+        spreads=tuple(column.spread for column in genuine),
+        certificates=tuple(column.certificate for column in genuine),
+    )

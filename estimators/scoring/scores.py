@@ -1,0 +1,120 @@
+"""What `score_sources` takes and returns."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse, special
+
+from ..batches import Floats, Mask
+from ..certificate import Certificate
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's counts, and what is known about its cells.
+
+    Attributes:
+        counts: [sources, cells], dense or sparse. A source's row may be empty.
+        ordered: Whether neighbouring cells hold neighbouring values. The filter then searches
+            unions of few intervals.
+        suspect: [cells], how harmful each cell is, on any scale. Only deviation towards the
+            harmful cells is then evidence.
+    """
+
+    counts: ArrayLike | sparse.sparray | sparse.spmatrix
+    ordered: bool = False
+    suspect: ArrayLike | None = None
+
+
+class Kind(IntEnum):
+    """The kind of evidence that speaks most against a source."""
+
+    FAR_OUT = 0
+    SUSPECT_DIRECTION = 1
+    RING = 2
+    TOO_REGULAR = 3
+    KNOWN_BAD = 4
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How much honest sources differ in one column.
+
+    Attributes:
+        distribution: [cells], the genuine distribution.
+        variance: [cells], the variance of an honest source's true share of each cell.
+        clump: How many records carry as much information as one independent record.
+    """
+
+    distribution: Floats
+    variance: Floats
+    clump: float
+
+    def share_range(self, records: float, coverage: float = 0.95) -> tuple[Floats, Floats]:
+        """The lowest and highest share of each cell that honest sources of this size show."""
+        p = self.distribution.clip(1e-9, 1 - 1e-9)
+        between = self.variance / (p * (1 - p))
+        total = between + (1 - between) / (1 + max(records - 1, 0) / self.clump)
+        size = 1 / total.clip(1e-9, 1 - 1e-3) - 1
+        tail = (1 - coverage) / 2
+        a, b = size * p, size * (1 - p)
+        return special.betaincinv(a, b, tail), special.betaincinv(a, b, 1 - tail)
+
+
+@dataclass(frozen=True)
+class Ring:
+    """Sources that share a behaviour which the honest spread cannot explain.
+
+    Attributes:
+        distributions: What its members send, one distribution per column.
+        too_alike: Whether its members differ less than sampling alone would make them.
+    """
+
+    distributions: tuple[Floats, ...]
+    too_alike: bool
+
+
+@dataclass(frozen=True)
+class SourceScores:
+    """The verdict on every source of one window.
+
+    Attributes:
+        score: [sources], the natural logarithm of how much likelier the source's records are from
+            a bad source than from an honest one. Always finite; 0 is no evidence either way.
+            Where that says little, a measure of how odd the source is stands in if it is larger.
+        flagged: [sources].
+        insufficient: [sources], too little data to say. Never flagged.
+        ring: [sources], 0 for none, else 1 + an index into `rings`. Only flagged sources have one.
+        kind: [sources], a `Kind`.
+        evidence: [sources, columns], each column's evidence, on the scale of `score`.
+        weights: [sources], each source's share in the genuine distribution. They sum to 1.
+        position: [sources, 2], coordinates for a map on which like sources lie together.
+        rings: Largest first.
+        spreads: The honest spread of each column.
+        certificates: For each column, the filter's test of the weighted sources against the
+            honest spread.
+    """
+
+    score: Floats
+    flagged: Mask
+    insufficient: Mask
+    ring: NDArray[np.intp]
+    kind: NDArray[np.intp]
+    evidence: Floats
+    weights: Floats
+    position: Floats
+    rings: tuple[Ring, ...]
+    spreads: tuple[Spread, ...]
+    certificates: tuple[Certificate, ...]
+
+    @property
+    def distributions(self) -> tuple[Floats, ...]:
+        """The genuine distribution of each column."""
+        return tuple(spread.distribution for spread in self.spreads)
+
+    @property
+    def distribution(self) -> Floats:
+        """The genuine distribution of the first column."""
+        return self.spreads[0].distribution

@@ -1,0 +1,136 @@
+"""The checked input of `score_sources`, and the sample that its model is fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ..batches import Batches, Floats, Indices, Mask, as_batches, head_count
+from ..filter import FEW_INTERVALS
+from ..subsets import Search, choose_search
+from .scores import Column
+
+# With fewer sources nobody can say how honest ones differ; with fewer records, how one behaves.
+FEWEST_SOURCES = 5
+FEWEST_RECORDS = 3
+# A covariance of this many cells takes a second to decompose.
+MAX_CELLS = 2048
+# Records beyond this sharpen no share by more than 0.002, and would only lengthen tables.
+MOST_RECORDS = 2**16
+# The sample holds this many sources, or fewer if their cells would exceed SAMPLE_CELLS.
+SAMPLE_SOURCES = 5000
+SAMPLE_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Window:
+    """Some or all of a window's sources. Each tuple has an entry for each column."""
+
+    columns: tuple[Batches, ...]
+    suspects: tuple[Floats | None, ...]  # each cell's harm, from 0 to 1
+    searches: tuple[Search, ...]
+    rows: Indices  # where each source stands in the whole window
+    trusted: Mask
+    known_bad: Mask
+
+    @property
+    def cells(self) -> int:
+        return sum(batches.shares.shape[1] for batches in self.columns)
+
+    @property
+    def has_few_records(self) -> Mask:
+        return np.max([batches.sizes for batches in self.columns], axis=0) < FEWEST_RECORDS
+
+    @property
+    def heads(self) -> Floats:
+        """Each source's share of the head count, by the column in which it has most records."""
+        heads = head_count(np.max([batches.sizes for batches in self.columns], axis=0))
+        return heads / heads.sum()
+
+    def sample(self) -> "Window":
+        """Sources in a fixed random order, those that say least coming last."""
+        order = np.random.default_rng(0).permutation(len(self.rows))
+        order = order[np.argsort(self.has_few_records[order], kind="stable")]
+        return self.take(order[: min(SAMPLE_SOURCES, max(SAMPLE_CELLS // self.cells, 1000))])
+
+    def take(self, rows: Indices) -> "Window":
+        """These sources, in dense arrays."""
+        columns = tuple(_dense(batches.take(rows)) for batches in self.columns)
+        listed = self.trusted[rows], self.known_bad[rows]
+        return Window(columns, self.suspects, self.searches, self.rows[rows], *listed)
+
+    def telling_columns(self) -> list[int]:
+        """The columns in which enough sources have records, and not all of one kind."""
+        return [
+            c
+            for c, batches in enumerate(self.columns)
+            if np.count_nonzero(batches.sizes[~self.known_bad] >= FEWEST_RECORDS) >= FEWEST_SOURCES
+            and np.count_nonzero(batches.sizes @ batches.shares) > 1
+        ]
+
+    def select(self, chosen: Sequence[int]) -> "Window":
+        return Window(
+            tuple(self.columns[c] for c in chosen),
+            tuple(self.suspects[c] for c in chosen),
+            tuple(self.searches[c] for c in chosen),
+            self.rows,
+            self.trusted,
+            self.known_bad,
+        )
+
+
+def as_window(
+    counts: Any, trusted: ArrayLike | None, known_bad: ArrayLike | None, method: str
+) -> Window:
+    several = isinstance(counts, Sequence) and any(isinstance(item, Column) for item in counts)
+    given = [c if isinstance(c, Column) else Column(c) for c in (counts if several else [counts])]
+    columns = tuple(_batches(column.counts) for column in given)
+    sources = len(columns[0].sizes)
+    suspects, searches = [], []
+    for column, batches in zip(given, columns, strict=True):
+        rows, cells = batches.shares.shape
+        if rows != sources:
+            raise ValueError(
+                f"one column has {sources:,} rows and another {rows:,}; give every column a row "
+                "for each source, of zeros if it has no records there"
+            )
+        if cells > MAX_CELLS:
+            raise ValueError(f"a column has {cells:,} categories; merge them to {MAX_CELLS:,}")
+        suspects.append(None if column.suspect is None else _harm(column.suspect, cells))
+        searches.append(choose_search(method, cells, FEW_INTERVALS if column.ordered else None))
+    listed = _mask("trusted", trusted, sources), _mask("known_bad", known_bad, sources)
+    if (both := listed[0] & listed[1]).any():
+        raise ValueError(f"source {both.argmax()} is both trusted and known bad; list it once")
+    return Window(columns, tuple(suspects), tuple(searches), np.arange(sources), *listed)
+
+
+def _batches(counts: Any) -> Batches:
+    """As the filter takes them, except that here a column may have no records at all."""
+    table: Any = counts if sparse.issparse(counts) else np.asarray(counts)
+    values = table.tocsr().data if sparse.issparse(table) else table
+    if table.ndim == 2 and table.shape[1] and table.dtype.kind in "biuf" and not values.any():
+        nothing = np.zeros(table.shape[0])
+        return Batches(sparse.csr_array(table.shape), nothing, nothing)
+    return as_batches(table)
+
+
+def _dense(batches: Batches) -> Batches:
+    shares = batches.shares.toarray() if sparse.issparse(batches.shares) else batches.shares
+    return Batches(shares, *np.minimum([batches.sizes, batches.votes], MOST_RECORDS))
+
+
+def _harm(suspect: ArrayLike, cells: int) -> Floats:
+    harm = np.asarray(suspect, dtype=float)
+    if harm.shape != (cells,) or not np.isfinite(harm).all() or (cells > 1 and not np.ptp(harm)):
+        raise ValueError(f"suspect must give each of the {cells} cells a harm, not all the same")
+    return (harm - harm.min()) / (np.ptp(harm) or 1)
+
+
+def _mask(name: str, mask: ArrayLike | None, sources: int) -> Mask:
+    array = np.zeros(sources, bool) if mask is None else np.asarray(mask)
+    if array.shape != (sources,) or array.dtype != bool:
+        raise ValueError(f"{name} must be {sources:,} booleans, one for each source")
+    return array

@@ -1,0 +1,1 @@
+"""Count tables: how they merge, and how they become histograms."""

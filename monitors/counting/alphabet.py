@@ -1,0 +1,150 @@
+"""The few cells into which a column's values are coarsened.
+
+Cells are chosen by votes, in which no source counts for more than a typical one, so a few loud
+sources cannot steer them.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...estimators.batches import Floats
+from ...estimators.subsets import MAX_CATEGORIES
+from ..config import Config, Value
+from .tally import Ints, Tally
+
+MISSING, OTHER, RARE = "(missing)", "(other)", "(rare)"
+
+MAX_CELLS = 64
+MIN_CELLS = 8
+CELL_BUDGET = 2**27  # sources x cells, which is 1 GiB of histograms; alphabets shrink to fit
+EQUAL_CELLS = 16  # of equal mass; a ring that hides inside one moves no quantile by over 1/16
+TAIL_HALVINGS = 3  # the outermost cells hold 1/128 of the mass, so that a stuck source stands out
+RARE_SOURCES = 0.02  # a pooled label is rare if one source, or under this share of them, sent it
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    """Cells for ranges of numbers, then for labels, then for what is left."""
+
+    cuts: Floats
+    """Where each range but the first begins."""
+    low: Floats
+    high: Floats
+    """The least and greatest number that was counted in each range."""
+    labels: tuple[str, ...]
+    common: pa.Array
+    """The labels in `OTHER`. Any further label is in `RARE`."""
+    rest: tuple[str, ...]
+    """Those of `OTHER`, `RARE` and `MISSING` that occur."""
+    ordered: int
+    """How many of the first cells run from low to high."""
+
+    @property
+    def size(self) -> int:
+        return len(self.low) + len(self.labels) + len(self.rest)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.span(cell, cell) for cell in range(self.size))
+
+    def span(self, first: int, last: int) -> str:
+        """A name for the cells from `first` to `last`."""
+        if last < len(self.low):
+            ends = [self._number(self.low[first], first), self._number(self.high[last], last)]
+        else:
+            ends = [self._text(cell - len(self.low)) for cell in (first, last)]
+        return " to ".join(dict.fromkeys(ends))
+
+    def cells_of(self, tally: Tally) -> Ints:
+        """The cell of each value of the tally that this was chosen for, or of a part of it."""
+        rest = {name: self.size - len(self.rest) + i for i, name in enumerate(self.rest)}
+        own = pc.index_in(tally.labels, pa.array(self.labels, tally.labels.type))
+        own = own.fill_null(-1).to_numpy()
+        common = pc.is_in(tally.labels, self.common).to_numpy(zero_copy_only=False)
+        pooled = np.where(common, rest.get(OTHER, 0), rest.get(RARE, 0))
+        return np.concatenate(
+            [
+                np.searchsorted(self.cuts, tally.low, side="right"),
+                np.where(own < 0, pooled, len(self.low) + own),
+                [rest.get(MISSING, 0)],
+            ]
+        )
+
+    def _text(self, index: int) -> str:
+        if index >= len(self.labels):
+            return self.rest[index - len(self.labels)]
+        label = self.labels[index]
+        return f'"{label}"' if label.strip('"') in (MISSING, OTHER, RARE) else label
+
+    def _number(self, number: float, cell: int) -> str:
+        """With the fewest digits, from four, that tell a range from its neighbours."""
+        size = abs(number)
+        if size < 1e15 and number == round(number):
+            return str(round(number))
+        gap = np.diff(self.low[max(cell - 1, 0) : cell + 2]).min(initial=size)
+        digits = min(max(int(math.log10(size) - math.log10(gap or size)) + 3, 4), 17)
+        return f"{number:.{max(digits, len(str(int(size))) if size < 1e15 else 0)}g}"
+
+
+def harm_of(cells: int, ordered: int, suspect: str | None) -> Floats | None:
+    """How far each cell lies in the suspect direction. Cells outside the order count fully."""
+    if not suspect or ordered < 2:
+        return None
+    rising = np.linspace(0, 1, ordered)
+    return np.append(rising if suspect == "high" else 1 - rising, np.ones(cells - ordered))
+
+
+def most_cells(sources: int, config: Config) -> int:
+    """The largest alphabet that a column may have."""
+    affordable = max(CELL_BUDGET // (max(sources, 1) * len(config.values)), MIN_CELLS)
+    return min(MAX_CELLS, affordable, MAX_CATEGORIES.get(config.method, MAX_CELLS))
+
+
+def choose_alphabet(tally: Tally, value: Value, most: int) -> Alphabet:
+    """At most `most` cells for one column."""
+    numbers, room = len(tally.low), most - 3
+    votes = tally.votes[numbers:-1]
+    starts = _range_starts(tally.votes[:numbers], room - min(len(votes), room // 4))
+
+    places = pc.index_in(tally.labels, pa.array(value.order, tally.labels.type))
+    place = places.fill_null(len(value.order)).to_numpy()
+    in_order = place < len(value.order)
+    own = np.lexsort((-votes, ~in_order))[: room - len(starts)]
+    own = own[np.lexsort((own, place[own]))]
+
+    pooled = np.ones(len(votes), bool)
+    pooled[own] = False
+    holders = np.bincount(tally.value, minlength=tally.values)[numbers:-1]
+    common = pooled & (holders > max(1, RARE_SOURCES * tally.sources))
+    occurs = {OTHER: common.any(), RARE: (pooled & ~common).any(), MISSING: tally.votes[-1] > 0}
+    counted = np.where(tally.low < 0, tally.high, tally.low)  # rounding goes towards zero
+    return Alphabet(
+        cuts=tally.low[starts[1:]],
+        low=counted[starts],
+        high=np.maximum.reduceat(counted, starts),
+        labels=tuple(tally.labels.take(own).to_pylist()),
+        common=tally.labels.filter(common),
+        rest=tuple(name for name in occurs if occurs[name]),
+        ordered=len(starts) or int(in_order[own].sum()),
+    )
+
+
+def _range_starts(votes: Floats, most: int) -> Ints:
+    """Where to cut ascending numbers: equal votes, finer in the tails, a heavy number alone."""
+    most = min(most, EQUAL_CELLS + 2 * TAIL_HALVINGS)
+    if len(votes) <= most:
+        return np.arange(len(votes))
+    below = np.append(0, np.cumsum(votes)) / votes.sum()
+    middles = (below[:-1] + below[1:]) / 2
+    for cells in range(EQUAL_CELLS, 1, -1):
+        tail = 0.5 ** np.arange(1, min(TAIL_HALVINGS, cells // 2) + 1) / cells
+        levels = np.concatenate([np.arange(cells) / cells, tail, 1 - tail])
+        heavy = np.flatnonzero(np.diff(below) > 1 / cells)
+        cuts = np.unique(np.concatenate([np.searchsorted(middles, levels), heavy, heavy + 1]))
+        if len(starts := cuts[cuts < len(votes)]) <= most:
+            break
+    return starts[:most]

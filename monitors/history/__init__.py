@@ -1,0 +1,1 @@
+"""What stored windows add up to: standing, lasting rings and drift. Start at `fold.py`."""

@@ -1,0 +1,196 @@
+"""History: a fold over stored windows, oldest first. It never changes a window's verdicts.
+
+Time passes in windows, not in seconds, so a gap between two scans forgets nothing.
+"""
+
+import base64
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import PlainSerializer, PlainValidator
+
+from ..config import Config
+from ..labels import is_altered, label
+from ..results import VERDICTS, Summary
+from ..store import Store
+from ..windows import Window
+from .drift import ABRUPT, Baseline, absorb, drift, majority_changed
+from .lasting_rings import LastingRing, recognise, update_rings
+from .shapes import genuine_shapes
+from .standing import MOST_EVIDENCE, NOBODY, Standing, update_standings
+
+RECENT_WINDOWS = 60  # whose signals are kept, for the report
+DOUBT_WINDOWS = 3  # a change of majority stands this long after it was last seen
+SEGMENT_MEMORY = 24  # windows without a segment, by which all of its evidence has decayed
+THIN_SHARE = 0.05  # of the usual number of records
+DECISIVE = MOST_EVIDENCE
+"""The weight of a window that no other will follow. Its flags are the standing."""
+
+_COLUMNS = ["source", "score", "status", "ring"]
+_NO_VERDICTS = VERDICTS.empty_table().select(_COLUMNS).set_column(3, "ring", NOBODY["ring"])
+
+
+def _encode(table: pa.Table) -> str:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return base64.b64encode(sink.getvalue()).decode()
+
+
+def _decode(text: str) -> pa.Table:
+    return pa.ipc.open_stream(base64.b64decode(text)).read_all()
+
+
+@dataclass(frozen=True)
+class Signals:
+    """What one window and segment shows only beside the earlier ones."""
+
+    drift: dict[str, float]
+    majority_changed: bool
+    rings: tuple[str, ...]
+    """The lasting names of the window's rings, in order."""
+
+
+@dataclass(frozen=True)
+class SegmentHistory:
+    sources: Annotated[pa.Table, PlainValidator(_decode), PlainSerializer(_encode)] = field(
+        default_factory=lambda: NOBODY
+    )
+    """`STANDINGS` of the sources with recent evidence against them. Everybody else is clear."""
+    rings: tuple[LastingRing, ...] = ()
+    baseline: Baseline | None = None
+    doubt: float = 0.0
+    """For how many more windows the majority is in doubt."""
+    absent: float = 0.0
+    """For how many windows the segment has had no records."""
+
+    @property
+    def majority_changed(self) -> bool:
+        return self.doubt > 0
+
+
+@dataclass(frozen=True)
+class History:
+    newest: Window | None = None
+    """The newest window that counted. A nearly empty one does not."""
+    segments: dict[str, SegmentHistory] = field(default_factory=dict)
+    recent: dict[str, dict[str, Signals]] = field(default_factory=dict)
+    usual_records: float = 0.0
+    """Zero until a window could be judged."""
+
+    def signals(self, window: Window, segment: str) -> Signals | None:
+        return self.recent.get(window.name, {}).get(segment)
+
+    def standing(self, segment: str, source: str) -> Standing | None:
+        """None for a source with nothing recent against it."""
+        sources = self.segments.get(segment, SegmentHistory()).sources
+        own = sources.filter(pc.equal(sources["source"], source))
+        rows = own.select([column.name for column in fields(Standing)]).to_pylist()
+        return Standing(**rows[0]) if rows else None
+
+    def flagged(self) -> pa.Table:
+        """`segment` and the `STANDINGS` of the sources that stand flagged, strongest first."""
+        tables = []
+        for segment, past in (self.segments or {"": SegmentHistory()}).items():
+            rows = past.sources.filter(past.sources["flagged"])
+            tables.append(rows.add_column(0, "segment", pa.repeat(segment, len(rows))))
+        order = [("score", "descending"), ("segment", "ascending"), ("source", "ascending")]
+        return pa.concat_tables(tables).sort_by(order)
+
+    def resolve(self, segment: str, source: str = "") -> tuple[str, str]:
+        """The segment and the source that two metric labels stand for."""
+        if is_altered(segment):
+            segment = next((name for name in self.segments if label(name) == segment), segment)
+        if is_altered(source):
+            names = self.segments.get(segment, SegmentHistory()).sources["source"].to_pylist()
+            source = next((name for name in names if label(name) == source), source)
+        return segment, source
+
+
+def window_weight(config: Config) -> float:
+    """A record lies in `window / every` sliding windows, which together count as one."""
+    return (config.every or config.window) / config.window if config.window else DECISIVE
+
+
+def advance(history: History, store: Store, window: Window, weight: float) -> History:
+    """History after one more window, which must be later than those before."""
+    summaries = store.summaries(window)
+    records, usual = sum(summary.records for summary in summaries), history.usual_records
+    if any(map(_is_judged, summaries)):
+        # The usual volume follows a lasting change, and moves little for one odd window.
+        level = min(max(records, usual / 2**weight), usual * 2**weight) if usual else records
+        history = replace(history, usual_records=float(level))
+    elif usual:
+        return history
+    if records < THIN_SHARE * usual:
+        return history
+
+    segments, signals = {}, {}
+    for summary in filter(_is_judged, summaries):
+        past = history.segments.get(summary.segment, SegmentHistory())
+        segments[summary.segment], signals[summary.segment] = _with(past, store, summary, weight)
+    for segment, past in history.segments.items():
+        if segment not in segments and past.absent < SEGMENT_MEMORY:
+            segments[segment] = _without(past, window, weight)
+    recent = [*history.recent.items(), (window.name, signals)][-RECENT_WINDOWS:]
+    return replace(history, newest=window, segments=segments, recent=dict(recent))
+
+
+def _is_judged(summary: Summary) -> bool:
+    return summary.insufficient_sources < summary.sources
+
+
+def _with(
+    past: SegmentHistory, store: Store, summary: Summary, weight: float
+) -> tuple[SegmentHistory, Signals]:
+    """A segment after a window in which it was judged."""
+    window, genuine = summary.window, genuine_shapes(summary)
+    baseline = past.baseline or absorb(None, genuine, summary)
+    moved = drift(baseline, genuine, summary)
+    doubt = max(past.doubt - weight, 0)
+    if max(moved.values(), default=0) >= ABRUPT and summary.flagged_sources:
+        accused = _newly_accused(past, store, summary)
+        if majority_changed(baseline, genuine, summary, accused):
+            doubt = DOUBT_WINDOWS
+
+    verdicts = store.verdicts(window, summary.segment, _COLUMNS)
+    members = verdicts.filter(verdicts["ring"].is_valid())
+    earlier = past.sources["ring"].take(pc.index_in(members["source"], past.sources["source"]))
+    seen = recognise(
+        past.rings, summary, genuine, members.select(["ring"]).append_column("name", earlier)
+    )
+    names = tuple(ring.name for ring in seen)
+    signals = Signals(moved, doubt > 0, names)
+    if doubt:  # the flags may be the wrong way round, so nobody rises or falls by them
+        return replace(past, doubt=float(doubt), absent=0.0), signals
+
+    lasting = pa.array([None, *names], pa.string()).take(verdicts["ring"])
+    verdicts = verdicts.set_column(_COLUMNS.index("ring"), "ring", lasting)
+    sources = update_standings(past.sources, verdicts, window.end, weight)
+    sources = sources.filter(_not_in(sources, store.config.trusted))
+    rings = update_rings(past.rings, seen, weight)
+    return SegmentHistory(sources, rings, absorb(past.baseline, genuine, summary)), signals
+
+
+def _without(past: SegmentHistory, window: Window, weight: float) -> SegmentHistory:
+    """A segment after a window that says nothing about it."""
+    return replace(
+        past,
+        sources=update_standings(past.sources, _NO_VERDICTS, window.end, weight),
+        rings=update_rings(past.rings, (), weight),
+        doubt=max(past.doubt - weight, 0.0),
+        absent=past.absent + weight,
+    )
+
+
+def _newly_accused(past: SegmentHistory, store: Store, summary: Summary) -> pa.Table:
+    verdicts = store.verdicts(summary.window, summary.segment, [*_COLUMNS, "histograms"])
+    accused = verdicts.filter(pc.equal(verdicts["status"], "flagged"))
+    accused = accused.filter(_not_in(accused, store.config.known_bad))
+    return accused.filter(_not_in(accused, past.sources["source"].filter(past.sources["flagged"])))
+
+
+def _not_in(table: pa.Table, sources: tuple[str, ...] | pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.invert(pc.is_in(table["source"], pa.array(sources, pa.string())))

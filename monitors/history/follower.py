@@ -1,0 +1,150 @@
+"""Keeping up with a store whose files land in any order and may be written again."""
+
+import logging
+import time
+from bisect import bisect_left
+from collections import deque
+from dataclasses import dataclass, field, replace
+
+from ..errors import SourcesieveError
+from ..ledger import Ledger, add_ledgers
+from ..results import Summary
+from ..store import Store, load_json, save_json
+from ..windows import Window
+from .fold import History, advance, window_weight
+
+log = logging.getLogger("sourcesieve.history")
+
+CHECKPOINT, FORMAT_VERSION = "history.json", 1
+HORIZON = 500  # windows that a fresh fold reads, and in which a change is noticed
+HORIZON_LENGTHS = 20  # window lengths that it reaches at least, however densely windows slide
+REWIND = 16  # states kept in memory, so that a window slightly out of order costs little
+MAX_AHEAD = 86_400  # seconds; local times taken for UTC run up to 14 hours ahead
+
+Stamp = tuple[int, int]
+"""A file's time and size, which change when it is written again."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A history, and the latest windows that went into it, oldest first."""
+
+    format: int = FORMAT_VERSION
+    history: History = field(default_factory=History)
+    folded: tuple[tuple[Window, Stamp], ...] = ()
+
+    def fits(self, stored: list[tuple[Window, Stamp]]) -> bool:
+        """Whether the store begins with these windows, but for the oldest having expired."""
+        if not self.folded or not stored:
+            return True
+        ours = [entry for entry in self.folded if entry[0] >= stored[0][0]]
+        return ours == [entry for entry in stored if entry[0] <= self.folded[-1][0]]
+
+
+class Follower:
+    """A store's history, equal to a fold over its windows in order, however they arrived."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.unreadable: set[Window] = set()
+        """Damaged windows. They are left out until they can be read."""
+        self._stored: set[Window] = set()
+        self._states = deque([_load(store)], REWIND)
+
+    @property
+    def history(self) -> History:
+        return self._states[-1].history
+
+    def catch_up(self) -> None:
+        """Fold what is new, from the last state that still holds."""
+        weight = window_weight(self.store.config)
+        horizon = max(HORIZON, round(HORIZON_LENGTHS / weight))
+        stored = self._latest(horizon)
+        states = self._states.copy()  # readers see the old history until the new one is whole
+        while states and not states[-1].fits(stored):
+            states.pop()
+        states = states or deque([Checkpoint()], REWIND)
+        state = states[-1]
+        waiting = [entry for entry in stored if not state.folded or entry[0] > state.folded[-1][0]]
+        if waiting:  # whoever wrote them may have changed the trusted list
+            self.store = Store.open(self.store.folder.location)
+        for window, stamp in waiting:
+            try:
+                history = advance(state.history, self.store, window, weight)
+            except SourcesieveError as error:
+                log.error("History leaves out %s: %s", window, error)
+                self.unreadable.add(window)
+                continue
+            folded = (*state.folded, (window, stamp))[-horizon:]
+            states.append(state := Checkpoint(history=history, folded=folded))
+        self._states, self._stored = states, {window for window, _ in stored}
+
+    def newest_summaries(self) -> list[Summary]:
+        """Those of the history's newest window, unless it has expired."""
+        newest = self.history.newest
+        return self.store.summaries(newest) if newest and newest in self._stored else []
+
+    def save(self) -> None:
+        """Write the checkpoint, through which history outlives the windows that expire."""
+        save_json(self.store.folder, CHECKPOINT, self._states[-1], Checkpoint)
+
+    def _latest(self, most: int) -> list[tuple[Window, Stamp]]:
+        """The last readable windows that do not lie in the future, unless all do."""
+        stamps = _stamps(self.store, "windows")
+        self.unreadable = {
+            w for w in self.unreadable if w.name in stamps and not self._is_readable(w)
+        }
+        for window in self.unreadable:
+            del stamps[window.name]
+        starts = sorted((int(name.partition("_")[0]), name) for name in stamps)
+        present = bisect_left(starts, (time.time() + MAX_AHEAD,)) or len(starts)
+        return [(Window.named(name), stamps[name]) for _, name in starts[:present][-most:]]
+
+    def _is_readable(self, window: Window) -> bool:
+        try:
+            for summary in self.store.summaries(window):
+                self.store.verdicts(window, summary.segment)
+        except SourcesieveError:
+            return False
+        return True
+
+
+class LedgerTotal:
+    """The sum of a store's ledger parts, each read only when it is new or rewritten."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._parts: dict[tuple[str, Stamp], Ledger] = {}
+
+    def read(self) -> Ledger:
+        self._parts = {
+            key: self._parts.get(key) or replace(self._store.ledger(key[0]), examples={})
+            for key in _stamps(self._store, "ledgers").items()
+        }
+        return add_ledgers(self._parts.values())
+
+
+def read_history(store: Store) -> History:
+    """The history of a store as it is now. Nothing is written."""
+    follower = Follower(store)
+    follower.catch_up()
+    return follower.history
+
+
+def _stamps(store: Store, subfolder: str) -> dict[str, Stamp]:
+    files = store.folder.listing(subfolder)
+    if not files:
+        Store.open(store.folder.location)  # raises if the store is gone, and not merely empty
+    return {file.base_name.removesuffix(".json"): (file.mtime_ns, file.size) for file in files}
+
+
+def _load(store: Store) -> Checkpoint:
+    """A checkpoint that cannot be used is no loss: the stored windows give it again."""
+    if store.folder.exists(CHECKPOINT):
+        try:
+            checkpoint = load_json(store.folder, CHECKPOINT, Checkpoint)
+            if checkpoint.format == FORMAT_VERSION:
+                return checkpoint
+        except SourcesieveError as error:
+            log.error("%s; history is rebuilt from the stored windows", error)
+    return Checkpoint()

@@ -1,0 +1,1 @@
+"""From one window's counts to verdicts with reasons. Start at `judge.py`."""

@@ -1,0 +1,1 @@
+"""Results as Prometheus metrics. `docs/operations.md` has the table."""

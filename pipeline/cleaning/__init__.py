@@ -1,0 +1,1 @@
+"""Splitting records into kept and quarantined, by their source's verdict."""

@@ -1,0 +1,91 @@
+"""From batches of records to counts for each pane and segment.
+
+A pane is the longest stretch of time that no window's edge cuts, so a record is counted once
+however many sliding windows hold it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from ...monitors.config import Config
+from ...monitors.counting.coded import constant, encode, row_keys, run_starts
+from ...monitors.counting.counts import Counts, merge, split, total
+from ...monitors.errors import SourcesieveError
+from ...monitors.ledger import Ledger
+from .cells import cells
+from .fields import as_categories
+from .records import Records, account
+from .times import SECOND
+
+MAX_GROUPS = 200_000  # pairs of pane and segment; a year of 5-minute windows is 105,120
+_MIN_ROWS_TO_MERGE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Counted:
+    counts: list[Counts]
+    """One for each value column, led by the keys `pane` (its start in seconds) and `segment`."""
+    ledger: Ledger
+    dead_letters: pa.Table
+
+
+def count_records(records: Records, config: Config) -> Counted:
+    ledger, dead_letters = account(records)
+    rows = len(records.times)
+    keys = {"pane": _panes(records, config.pane), "segment": records.segment}
+    if config.context:
+        keys["context"] = as_categories(records.batch.fields[config.context])
+    tables = []
+    for value in config.values:
+        column = {"column": constant(value.name, pa.string(), rows), "source": records.source}
+        table = pa.record_batch(keys | column | cells(records, value, config))
+        tables.append(total(table.filter(records.used) if records.refused else table))
+    # `used` is taken from the counts themselves, so that the ledger's balance checks them.
+    used = int(tables[0]["count"].to_numpy().sum())
+    return Counted(tables if used else [], replace(ledger, used=used), dead_letters)
+
+
+class Tally:
+    """A growing sum of count tables, merged just often enough to keep memory near its size."""
+
+    def __init__(self) -> None:
+        self.tables: list[Counts] = []
+        self.rows = 0
+        self._merge_at = _MIN_ROWS_TO_MERGE
+
+    def add(self, table: Counts) -> None:
+        self.tables.append(table)
+        self.rows += len(table)
+        if self.rows > self._merge_at:
+            self.total()
+
+    def total(self) -> Counts:
+        if len(self.tables) > 1:
+            self.tables = [merge(self.tables)]
+        self.rows = len(self.tables[0])
+        self._merge_at = max(_MIN_ROWS_TO_MERGE, 3 * self.rows)
+        return self.tables[0]
+
+
+def by_pane(counts: Counts) -> Iterator[tuple[int, str, Counts]]:
+    """The counts of each pane and segment."""
+    keys, _ = row_keys([counts["pane"], counts["segment"]], len(counts))
+    if (groups := len(run_starts(keys))) > MAX_GROUPS:
+        raise SourcesieveError(
+            f"the records fall into at least {groups:,} pairs of window and segment, and the "
+            f"limit is {MAX_GROUPS:,}; choose a longer window, or a segment with fewer values"
+        )
+    for (pane, segment), table in split(counts, ["pane", "segment"]):
+        yield pane, segment, table
+
+
+def _panes(records: Records, seconds: int) -> pa.DictionaryArray:
+    times, rows = records.times, len(records.times)
+    if not (seconds and rows):
+        return constant(0, pa.int64(), rows)
+    first, last = (int(time) // (seconds * SECOND) for time in (times.min(), times.max()))
+    if first == last:
+        return constant(first * seconds, pa.int64(), rows)
+    return encode(times // (seconds * SECOND) * seconds)

@@ -1,0 +1,119 @@
+"""Who sent each record of a batch and when, and which records cannot be used."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...monitors.config import Config
+from ...monitors.counting.coded import constant, encode
+from ...monitors.ledger import Ledger
+from ...monitors.text import printable
+from ..readers.batch import Batch
+from .fields import as_names, is_utf8
+from .lateness import untimely
+from .times import EARLIEST, LATEST, UNREADABLE, parse_times
+
+LATE = "late"
+NOT_UTF8 = "not UTF-8"
+BAD_TIME = "unreadable time"
+MISSING_SEGMENT = "(missing)"
+MAX_FIELD_BYTES = 4_096  # of a source, segment, context or value; browsers' names are under 1,000
+
+
+@dataclass(frozen=True)
+class Records:
+    """The rows of a batch, interpreted."""
+
+    batch: Batch
+    source: pa.DictionaryArray
+    segment: pa.DictionaryArray
+    times: np.ndarray
+    """Microseconds since 1970; zeros if the job has no time column."""
+    used: np.ndarray
+    refused: dict[str, np.ndarray]
+    """By reason, the rows that are not used."""
+
+    def refuse(self, reason: str, which: np.ndarray) -> Self:
+        """Stop using the rows of a mask. A row keeps the first reason that it was given."""
+        if not len(rows := np.flatnonzero(which & self.used)):
+            return self
+        rows = np.union1d(self.refused.get(reason, rows), rows)
+        return replace(self, used=self.used & ~which, refused=self.refused | {reason: rows})
+
+    def unused(self) -> dict[str, np.ndarray]:
+        """By reason, the positions in the batch's origin of all records that are not used."""
+        refused = {reason: self.batch.positions[rows] for reason, rows in self.refused.items()}
+        return {why: at for why, at in {**self.batch.malformed, **refused}.items() if len(at)}
+
+
+def interpret(batch: Batch, config: Config) -> Records:
+    """A batch's records, with those refused that have no source or time, or came too late."""
+    coded = {
+        name: batch.fields[name] if name in config.time_fields else encode(batch.fields[name])
+        for name in config.fields
+    }
+    batch = replace(batch, fields=pa.record_batch(coded))
+    rows = len(batch.positions)
+    source = as_names(coded[config.source])
+    segment = constant("", pa.string(), rows)
+    if config.segment:
+        segment = _or_else(as_names(coded[config.segment]), MISSING_SEGMENT)
+    times = np.zeros(rows, np.int64)
+    if config.time:
+        times = parse_times(coded[config.time], config.time_format)
+
+    records = Records(batch, source, segment, times, np.ones(rows, bool), {})
+    for column in coded.values():
+        if pa.types.is_dictionary(column.type):
+            for reason, bad in _unusable(column.dictionary).items():
+                if pc.any(bad).as_py():
+                    records = records.refuse(reason, _mask(bad.take(column.indices)))
+    if source.null_count:
+        records = records.refuse("no source", _mask(source.is_null()))
+    if config.time and rows and not (times.min() >= EARLIEST and times.max() < LATEST):
+        records = records.refuse("no time", _mask(_is_blank(coded[config.time])))
+        records = records.refuse(BAD_TIME, times == UNREADABLE)
+        records = records.refuse("time outside 1900-2199", (times < EARLIEST) | (times >= LATEST))
+    if config.time and batch.arrivals is not None:
+        late, early = untimely(times, batch.arrivals, config)
+        records = records.refuse(LATE, late).refuse("time in the future", early)
+    return records
+
+
+def account(records: Records) -> tuple[Ledger, pa.Table]:
+    """The ledger of a batch but for `used`, and its dead letters: place, reason and record."""
+    origin, unused = records.batch.origin, records.unused()
+    letters: dict[str, list[str]] = {"place": [], "reason": [], "record": []}
+    examples = {}
+    for reason, positions in unused.items():
+        places, texts = origin.places(positions), origin.texts(positions)
+        examples[reason] = printable(f"{places[0]}: {printable(texts[0], 120)}")
+        letters["place"] += places
+        letters["reason"] += [reason] * len(positions)
+        letters["record"] += texts
+    rejected = {reason: len(positions) for reason, positions in unused.items()}
+    late = rejected.pop(LATE, 0)
+    ledger = Ledger(read=records.batch.read, late=late, rejected=rejected, examples=examples)
+    return ledger, pa.table(letters, pa.schema(dict.fromkeys(letters, pa.string())))
+
+
+def _unusable(values: pa.Array) -> dict[str, pa.Array]:
+    if values.type not in (pa.binary(), pa.large_binary(), pa.string(), pa.large_string()):
+        return {}
+    too_long = pc.greater(pc.binary_length(values), MAX_FIELD_BYTES)
+    return {NOT_UTF8: pc.invert(is_utf8(values)), f"field over {MAX_FIELD_BYTES} bytes": too_long}
+
+
+def _or_else(names: pa.DictionaryArray, default: str) -> pa.DictionaryArray:
+    return encode(names.dictionary_decode().fill_null(default)) if names.null_count else names
+
+
+def _is_blank(column: pa.Array) -> pa.Array:
+    return column.is_null() if pa.types.is_temporal(column.type) else as_names(column).is_null()
+
+
+def _mask(flags: pa.Array) -> np.ndarray:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)

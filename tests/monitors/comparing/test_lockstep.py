@@ -1,0 +1,74 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from sourcesieve.estimators.comparing.lockstep import WITNESSES, choose_witnesses
+from sourcesieve.monitors.comparing import plan
+from sourcesieve.monitors.comparing.comparisons import shards_of, text_hashes
+from tests.monitors.scenes import flagged, job, judged, shoppers, verdict
+
+JOB = job("id")
+
+
+@pytest.mark.parametrize("products", [300, 5_000, 100_000])
+def test_chance_overlap_is_not_lockstep(products):
+    assert flagged(judged(JOB, *shoppers(products=products))) == set()
+
+
+@pytest.mark.parametrize("shard_records", [10**6, 2_000])
+def test_sources_that_share_rare_values_are_caught(monkeypatch, shard_records):
+    monkeypatch.setattr(plan, "SHARD_RECORDS", shard_records)
+    result = judged(JOB, *shoppers(ring=20))
+    found = flagged(result)
+    assert len(found & set(range(20))) >= 12
+    assert len(found - set(range(20))) <= 2
+    assert verdict(result, min(found))["reason"].startswith("x lockstep: ")
+
+
+def test_each_gang_is_a_ring_of_its_own():
+    source, product = shoppers()
+    for number in range(1_000, 1_016):
+        gang = "a" if number < 1_010 else "b"
+        source, product = [*source, *[number] * 12], product + [f"{gang}{n}" for n in range(12)]
+    result = judged(JOB, source, product)
+    assert [verdict(result, n)["ring"] for n in range(1_000, 1_016)] == [1] * 10 + [2] * 6
+    assert [ring.sources for ring in result.summary.rings] == [10, 6]
+
+
+def test_a_value_that_a_large_ring_makes_popular_gets_a_cell():
+    columns = {p.name: p for p in judged(JOB, *shoppers(ring=100)).summary.profiles}
+    assert {f"p{4_999 - n}" for n in range(12)} <= set(columns["x, popular values"].cells)
+
+
+def test_a_giant_that_holds_most_values_makes_no_partners():
+    source, product = shoppers()
+    everything = [f"p{number}" for number in range(5_000)]
+    assert flagged(judged(JOB, [*source, *[999] * 5_000], product + everything)) <= {999}
+
+
+def test_a_source_that_hammers_one_value_is_caught():
+    source, product = shoppers()
+    result = judged(JOB, [*source, *[999] * 100], product + ["mine"] * 100)
+    assert flagged(result) == {999}
+    assert verdict(result, 999)["reason"].startswith("x repeats: 97% are excess repeats")
+
+
+def test_missing_ids_are_evidence_and_no_shared_value():
+    source, product = shoppers()
+    result = judged(JOB, [*source, *[999] * 100], product + [None] * 100)
+    assert flagged(result) == {999}
+    assert verdict(result, 999)["reason"].startswith("x: 100% are (missing)")
+
+
+def test_a_value_with_many_holders_names_few_witnesses():
+    source = np.arange(10_000)
+    rows, _ = choose_witnesses(source, np.zeros_like(source), -source)
+    assert sorted(rows) == list(range(10_000 - WITNESSES, 10_000))
+
+
+def test_hashes_depend_on_the_text_alone_and_spread_evenly():
+    texts = pa.array(["", "\0", "ab", "ba", *(f"10.0.{n // 256}.{n % 256}" for n in range(8_000))])
+    hashes = text_hashes(texts)
+    assert len(set(hashes)) == len(texts)
+    assert text_hashes(texts[2:5]).tolist() == hashes[2:5].tolist()
+    assert np.bincount(shards_of(hashes, 8)) == pytest.approx(1_000, rel=0.1)

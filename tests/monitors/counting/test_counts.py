@@ -1,0 +1,68 @@
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from sourcesieve.monitors.counting.coded import constant, encode
+from sourcesieve.monitors.counting.counts import MAX_NUMBER_CELLS, cell_edges, merge, split, total
+
+
+def numbers(values, columns=None, dropped=0):
+    rows = len(values)
+    keys = {
+        "column": encode(np.zeros(rows, int) if columns is None else columns),
+        "number": encode(pa.array(values, from_pandas=True)),
+        "dropped": constant(dropped, pa.int8(), rows),
+    }
+    return total(pa.record_batch(keys))
+
+
+def as_counter(table):
+    return Counter({tuple(row.values())[:-1]: row["count"] for row in table.to_pylist()})
+
+
+@pytest.mark.parametrize(("keys", "distinct"), [(2, 3), (3, 500), (6, 1_000), (12, 1_000)])
+def test_totals_equal_plain_counting_however_sparse_the_keys(keys, distinct):
+    rng = np.random.default_rng(keys)
+    rows = rng.integers(distinct, size=(1_500, keys))[rng.integers(1_500, size=3_000)]
+    tables = [
+        total(
+            pa.record_batch({str(k): encode(pa.array(c, mask=c == 0)) for k, c in enumerate(p.T)})
+        )
+        for p in np.array_split(rows, 3)
+    ]
+    expected = Counter(tuple(value or None for value in row) for row in rows.tolist())
+    assert as_counter(merge(tables)) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_numbers_merge_to_the_same_cells_in_any_order(seed):
+    rng = np.random.default_rng(seed)
+    columns = rng.integers(3, size=20_000)
+    draws = [rng.normal(size=20_000), rng.lognormal(0, 8, 20_000), rng.poisson(5, 20_000)]
+    values = np.where(rng.random(20_000) < 0.05, np.nan, np.choose(columns, draws))
+    order = np.argsort(values) if seed % 2 else rng.permutation(20_000)
+    cuts = np.sort(rng.choice(20_000, 4, replace=False))
+    a, b, *rest = (numbers(values[part], columns[part]) for part in np.split(order, cuts))
+    assert as_counter(merge([merge(rest), merge([b, a])])) == as_counter(numbers(values, columns))
+
+
+@pytest.mark.parametrize(("low", "high"), [(1013.2, 1013.3), (1e-3, 1e9)])
+def test_cells_are_few_and_fine_at_any_scale(low, high):
+    values = np.geomspace(low, high, 50_000)
+    table = numbers(values)
+    assert MAX_NUMBER_CELLS / 2 < len(table) <= MAX_NUMBER_CELLS
+    starts, ends = cell_edges(*(table[key].to_numpy(False) for key in ("number", "dropped")))
+    inside = np.searchsorted(values, ends, side="right") - np.searchsorted(values, starts)
+    assert inside.tolist() == table["count"].to_pylist()
+
+
+def test_a_configured_resolution_is_never_coarsened():
+    assert len(numbers(np.arange(10_000.0), dropped=None)) == 10_000
+
+
+def test_split_tables_carry_only_their_own_values():
+    parts = dict(split(numbers(np.array([1.0, 2.0, 1.0]), np.array([7, 8, 7])), ["column"]))
+    assert as_counter(parts[7,]) == {(1.0, 0): 2}
+    assert parts[8,]["number"].dictionary.to_pylist() == [2.0]

@@ -1,0 +1,74 @@
+import pytest
+
+from sourcesieve.monitors.errors import SourcesieveError
+from sourcesieve.pipeline.counting import count as counting
+from sourcesieve.pipeline.frames import scan_table
+from tests.pipeline.reading import read
+
+
+def values_of(result):
+    return {value: count for (_, value), count in result.counts.items()}
+
+
+def test_equal_values_are_one_category_however_they_are_written(write):
+    write(
+        "in.csv",
+        "who,what\n" + "".join(f"a,{v}\n" for v in ["5", "5.0", "TRUE", "true", "NA", "05"]),
+    )
+    result = read("in.csv", values=[{"name": "what", "kind": "category"}])
+    assert values_of(result) == {"5": 2, "true": 2, "NA": 1, "05": 1}
+
+
+def test_odd_numbers_are_counted_not_lost(write):
+    odd = ["1e15", "NaN", "", "NULL", "inf", "1e999", "broken"]
+    write("in.csv", "who,what\n" + "".join(f"a,{v}\n" for v in ["1"] * 50 + odd))
+    assert values_of(read("in.csv")) == {1: 50, 1e15: 1, None: 3, "inf": 1, "1e999": 1, "broken": 1}
+
+
+def test_a_resolution_rounds_to_its_multiples(write):
+    write("in.csv", "who,what\na,0.29\na,0.31\na,-0.04\n")
+    result = read("in.csv", values=[{"name": "what", "resolution": 0.1}])
+    assert values_of(result) == {0.3: 2, 0: 1}
+
+
+@pytest.mark.parametrize(
+    ("derivation", "expected"),
+    [
+        ({"cross": ["os", "browser"]}, {"mac / edge": 1, "mac / (missing)": 1}),
+        ({"hour_of": "install"}, {"06:00": 1, None: 1}),
+        ({"delay": ["click", "install"]}, {90.5: 1, None: 1}),
+        ({"position_in_window": True}, {"25-30%": 1, "95-100%": 1}),
+    ],
+)
+def test_columns_can_be_derived(write, derivation, expected):
+    write(
+        "in.csv",
+        "who,os,browser,click,install\n"
+        "a,mac,edge,2026-01-01 06:00,2026-01-01 06:01:30.5\n"
+        "a,mac,,2026-01-01 23:59,\n",
+    )
+    result = read("in.csv", values=[{"name": "new", **derivation}], time="click", window="1d")
+    assert values_of(result) == expected
+
+
+def test_records_without_a_usable_time_are_rejected_by_reason(write):
+    times = ["2026-01-01"] * 5 + ["", "soon", "9999-12-31", "0001-01-01"]
+    write("in.csv", "who,what,when\n" + "".join(f"a,x,{time}\n" for time in times))
+    assert read("in.csv", time="when", window="1h").ledger.rejected == {
+        "no time": 1,
+        "unreadable time": 1,
+        "time outside 1900-2199": 2,
+    }
+
+
+def test_a_huge_field_is_rejected_only_in_a_column_that_is_used(write):
+    huge = "x" * 5_000
+    result = read(write("in.csv", f"who,what,note\na,b,{huge}\na,{huge},c\n"))
+    assert (result.ledger.used, result.ledger.rejected) == (1, {"field over 4096 bytes": 1})
+
+
+def test_too_many_segments_are_refused(monkeypatch):
+    monkeypatch.setattr(counting, "MAX_GROUPS", 10)
+    table = {"who": ["a"] * 11, "what": ["x"] * 11, "shop": list(range(11))}
+    with pytest.raises(SourcesieveError, match="11 pairs of window and segment"):
+        scan_table(table, source="who", values=["what"], segment="shop")

@@ -1,0 +1,82 @@
+import random
+from datetime import UTC, date, datetime, timedelta, timezone
+
+import pyarrow as pa
+import pytest
+
+from sourcesieve.monitors.errors import ConfigError
+from sourcesieve.pipeline.counting.times import SECOND, UNREADABLE, parse_times
+
+MOMENT = int(datetime(2018, 9, 1, 14, 5, tzinfo=UTC).timestamp())
+SPELLINGS = [
+    "2018-09-01T14:05:00Z",
+    "2018-09-01 14:05:00",
+    "2018-09-01T16:05:00+02:00",
+    "2018-09-01T08:35:00.000000000-0530",
+    "2018-09-01 14:05:00 UTC",
+    " 2018/9/1 14:05 ",
+    "20180901T140500Z",
+    "1 September 2018 2:05 PM",
+    "Sep 1, 2018, 2:05:00\u202fpm",
+    "Sat, 01 Sep 2018 14:05:00 GMT",
+    "Sat Sep 01 14:05:00 +0000 2018",
+    "01/Sep/2018:07:05:00 -0700",
+    *(str(MOMENT * 1_000**power) for power in range(4)),
+    f"{MOMENT}.0",
+]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_unambiguous_spellings_need_no_format(spelling):
+    assert parse_times(pa.array([spelling])).tolist() == [MOMENT * SECOND]
+
+
+def test_spellings_may_be_mixed_among_unreadable_values():
+    bad = ["", None, "soon", "2018-02-30", "2018-13-01", "2018-09-01 25:00", "01-09-2018", "nan"]
+    times = parse_times(pa.array(SPELLINGS[:1] * 20_000 + SPELLINGS + bad))
+    assert times.tolist() == [MOMENT * SECOND] * (20_000 + len(SPELLINGS)) + [UNREADABLE] * len(bad)
+
+
+@pytest.mark.parametrize(
+    ("column", "seconds"),
+    [
+        (pa.array([MOMENT], pa.timestamp("s", "Asia/Tokyo")), MOMENT),
+        (pa.array([MOMENT * 10**9], pa.timestamp("ns")), MOMENT),
+        (pa.array([date(2018, 9, 1)]), MOMENT - 50_700),
+        (pa.array([MOMENT * 1_000]), MOMENT),
+    ],
+)
+def test_typed_columns_are_taken_as_they_are(column, seconds):
+    assert parse_times(column).tolist() == [seconds * SECOND]
+
+
+def test_the_last_nanosecond_of_a_window_stays_in_it():
+    assert parse_times(pa.array([MOMENT * 10**9 - 1])) // SECOND == MOMENT - 1
+
+
+@pytest.mark.parametrize(
+    ("time_format", "written"),
+    [
+        ("%d.%m.%y %I:%M:%S.%f %p %z",) * 2,
+        ("%A %d %B %Y (%H%M%S,%f) %z",) * 2,
+        ("day-first", "%d/%m/%Y %H:%M:%S.%f%z"),
+        ("month-first", "%m-%d-%Y %I:%M:%S.%f %p %z"),
+        (None, "%b %d %Y %H:%M:%S.%f %z"),
+    ],
+)
+def test_what_strftime_writes_is_read_back(time_format, written):
+    rng = random.Random(0)
+    micros = [rng.randrange(3 * 10**15) for _ in range(300)]
+    zones = [timezone(timedelta(minutes=15 * rng.randrange(-44, 48))) for _ in micros]
+    epoch = datetime(1970, 1, 1, tzinfo=UTC)
+    texts = [
+        (epoch + timedelta(microseconds=at)).astimezone(zone).strftime(written)
+        for at, zone in zip(micros, zones, strict=True)
+    ]
+    assert parse_times(pa.array(texts), time_format).tolist() == micros
+
+
+@pytest.mark.parametrize("time_format", ["%j", "dd/mm/yyyy", "%Y %Y"])
+def test_a_format_that_cannot_work_is_refused(time_format):
+    with pytest.raises(ConfigError, match="time_format"):
+        parse_times(pa.array(["1"]), time_format)
