@@ -16,14 +16,14 @@ SCAN_BUNDLE, STREAM_BUNDLE = 700_000, 4_000  # records in 64 MiB of JSON, and in
 
 def measure(sources: int) -> str:
     from sourcesieve.monitors.config import Config
-    from sourcesieve.monitors.counting.counts import merge
+    from sourcesieve.monitors.counting.counts import RunningTotal, merge
     from sourcesieve.monitors.judging.judge import judge
     from sourcesieve.monitors.windows import ALL_TIME
-    from sourcesieve.pipeline.counting.count import Tally, by_pane, count_records
+    from sourcesieve.pipeline.counting.count import by_pane, count_records
     from sourcesieve.pipeline.counting.records import interpret
-    from sourcesieve.pipeline.merging import by_source
     from sourcesieve.pipeline.readers.tables import batches_of_table
     from sourcesieve.pipeline.simulate import Simulation
+    from sourcesieve.pipeline.transforms.merge import by_source
 
     values = [{"name": name, "kind": "category"} for name in ("country", "device")]
     config, simulation = Config(source="publisher", values=values), Simulation("clicks", sources)
@@ -42,7 +42,7 @@ def measure(sources: int) -> str:
         parts = shards_of_bundle(min(SCAN_BUNDLE, records - start))
         shuffled += size(parts)
         for key, part in parts.items():
-            shards.setdefault(key, Tally()).add(part)
+            shards.setdefault(key, RunningTotal()).add(part)
     streamed = size(shards_of_bundle(STREAM_BUNDLE)) / STREAM_BUNDLE
     finished = {key: shards.pop(key).total() for key in list(shards)}
 

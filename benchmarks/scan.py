@@ -34,8 +34,8 @@ def seconds_to_count(path: Path, per_record: bool) -> float:
     from sourcesieve.monitors.config import Config
     from sourcesieve.pipeline.readers.files import Piece, read_pieces
     from sourcesieve.pipeline.readers.inputs import find_files
-    from sourcesieve.pipeline.stages import MergeCounts
-    from sourcesieve.pipeline.transforms import CountRecords
+    from sourcesieve.pipeline.transforms.count import CountRecords
+    from sourcesieve.pipeline.transforms.merge import MergeCounts
 
     def keyed(line: str) -> beam.window.TimestampedValue:
         when, publisher, country, _ = line.split(",")

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .cleaning.split import SplitRecords
     from .frames import scan_table
-    from .transforms import MonitorSources
+    from .transforms.monitor import MonitorSources
 
 __all__ = ["MonitorSources", "SplitRecords", "scan_table"]
 
 _MODULES = {
-    "MonitorSources": ".transforms",
+    "MonitorSources": ".transforms.monitor",
     "SplitRecords": ".cleaning.split",
     "scan_table": ".frames",
 }

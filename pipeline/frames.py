@@ -7,17 +7,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..monitors.comparing.compare import compare_sources
 from ..monitors.config import Config
 from ..monitors.config_file import validate
-from ..monitors.counting.counts import Counts
+from ..monitors.counting.counts import Counts, RunningTotal
 from ..monitors.export import verdict_rows
-from ..monitors.judging.judge import judge
 from ..monitors.ledger import Ledger, add_ledgers, check_ledger
 from ..monitors.results import WindowResult
 from ..monitors.windows import ALL_TIME, Window
-from .counting.count import Tally, by_pane, count_records
+from .counting.count import by_pane, count_records
 from .counting.records import interpret
+from .judging import Group, judge_all
 from .readers.names import loose
 from .readers.nested import to_array
 from .readers.tables import batches_of_table
@@ -56,27 +55,25 @@ def scan_table(table: Any, config: Config | None = None, **settings: Any) -> Jud
     config = validate((config.model_dump(exclude_defaults=True) if config else {}) | settings, {})
     batches = list(batches_of_table(_to_arrow(table, config), config))
     config = settle(config, sample_batches(batches))
-    tally, ledgers, dead_letters = Tally(), [], []
+    held, ledgers, dead_letters = RunningTotal(), [], []
     for batch in batches:
         counted = count_records(interpret(batch, config), config)
         ledgers.append(counted.ledger)
         dead_letters.append(counted.dead_letters)
         for counts in counted.counts:
-            tally.add(counts)
+            held.add(counts)
     check_ledger(ledger := add_ledgers(ledgers))
 
-    results = tuple(
-        judge(window, segment, compare_sources(held.total(), config), config)
-        for (window, segment), held in sorted(_by_window(tally.total(), config).items())
-    )
+    results = tuple(judge_all(_groups(held.total(), config), config))
     verdicts = pa.concat_tables(verdict_rows(r.summary, r.verdicts) for r in results)
     for at, name in enumerate(["window_start", "window_end"]):
         verdicts = verdicts.set_column(at, name, verdicts[name].cast(pa.timestamp("s", "UTC")))
     return Judgement(verdicts, results, ledger, pa.concat_tables(dead_letters), config)
 
 
-def _by_window(counts: Counts, config: Config) -> dict[tuple[Window, str], Tally]:
-    tallies: dict[tuple[Window, str], Tally] = defaultdict(Tally)
+def _groups(counts: Counts, config: Config) -> list[Group]:
+    """What Beam's windows and merging make of the panes in a pipeline."""
+    groups: dict[tuple[Window, str], RunningTotal] = defaultdict(RunningTotal)
     for pane, segment, table in by_pane(counts):
         windows = [ALL_TIME]
         if length := config.window:
@@ -84,8 +81,8 @@ def _by_window(counts: Counts, config: Config) -> dict[tuple[Window, str], Tally
             starts = range(pane - pane % step, pane - length, -step)
             windows = [Window(start, start + length) for start in starts]
         for window in windows:
-            tallies[window, segment].add(table)
-    return tallies
+            groups[window, segment].add(table)
+    return [(*key, groups[key].total()) for key in sorted(groups)]
 
 
 def _to_arrow(table: Any, config: Config) -> pa.Table:

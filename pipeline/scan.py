@@ -10,7 +10,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from ..monitors.config import Config
 from ..monitors.errors import ConfigError, SourcesieveError
-from ..monitors.ledger import Ledger, check_ledger
+from ..monitors.ledger import Ledger, add_ledgers, check_ledger
 from ..monitors.results import WindowResult
 from ..monitors.store import Store, digest, load_json, save_json
 from ..monitors.windows import ALL_TIME, Window
@@ -20,8 +20,9 @@ from .counting.records import interpret
 from .options import is_local
 from .readers.files import WHOLE, Piece, map_batches, plan
 from .readers.inputs import InputFile
-from .stages import AddLedgers
-from .transforms import CountRecords, JudgeCounts, WriteResults
+from .transforms.count import CountRecords
+from .transforms.judge import JudgeCounts
+from .transforms.write import WriteResults
 
 progress = logging.getLogger("sourcesieve.progress")
 
@@ -83,7 +84,7 @@ def build_scan(
     # Nothing is stored until the ledger is checked and every window is judged.
     outcome = (
         counted.ledgers
-        | "AddLedgers" >> beam.CombineGlobally(AddLedgers())
+        | "AddLedgers" >> beam.CombineGlobally(add_ledgers)
         | "Decide" >> beam.Map(_decide, beam.pvalue.AsList(sizes), store, name)
     )
     wanted = results | "Wanted" >> beam.Filter(_is_wanted, beam.pvalue.AsSingleton(outcome))

@@ -23,7 +23,30 @@ Counts: TypeAlias = pa.RecordBatch
 
 MAX_NUMBER_CELLS = 2_048  # of one column; far finer than the judge's alphabet or a density
 _MANTISSA_BITS = 52
+_MIN_ROWS_TO_MERGE = 2_000_000
 _WITHIN_COLUMN = ("source", "label", "number", "dropped", "count")
+
+
+class RunningTotal:
+    """A growing sum of count tables, merged just often enough to keep memory near its size."""
+
+    def __init__(self) -> None:
+        self.tables: list[Counts] = []
+        self.rows = 0
+        self._merge_at = _MIN_ROWS_TO_MERGE
+
+    def add(self, table: Counts) -> None:
+        self.tables.append(table)
+        self.rows += len(table)
+        if self.rows > self._merge_at:
+            self.total()
+
+    def total(self) -> Counts:
+        if len(self.tables) > 1:
+            self.tables = [merge(self.tables)]
+        self.rows = len(self.tables[0])
+        self._merge_at = max(_MIN_ROWS_TO_MERGE, 3 * self.rows)
+        return self.tables[0]
 
 
 def merge(tables: Iterable[Counts]) -> Counts:

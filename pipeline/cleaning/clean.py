@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from ...monitors.comparing.context_figures import context_figures
 from ...monitors.config import Config
+from ...monitors.counting.counts import RunningTotal
 from ...monitors.export import write_sheet
 from ...monitors.store import Store
 from ...monitors.windows import Window
-from ..counting.count import Tally, count_records
+from ..counting.count import count_records
 from ..counting.records import Records, interpret
 from ..readers.files import Piece, read_pieces
 from ..readers.inputs import InputFile
@@ -40,7 +41,7 @@ def clean(
         for summary in store.summaries(window)
         if summary.flagged_sources
     ]
-    quarantine, tally, kept, held = Quarantine(flags, config), Tally(), 0, 0
+    quarantine, tally, kept, held = Quarantine(flags, config), RunningTotal(), 0, 0
     with CleanFiles(folder) as outputs:
         for batch in read_pieces(map(Piece, files), config, all_columns=True):
             records = interpret(batch, config)
@@ -55,7 +56,7 @@ def clean(
     return Cleaned(kept, held, list(outputs.drafts))
 
 
-def _count_contexts(records: Records, split: Split, config: Config, tally: Tally) -> None:
+def _count_contexts(records: Records, split: Split, config: Config, tally: RunningTotal) -> None:
     """Count as if there were two sources, since a flag holds for one window only."""
     sender = np.zeros(len(records.times), np.int32)
     sender[split.quarantined] = 1

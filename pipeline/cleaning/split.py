@@ -12,8 +12,9 @@ from ...monitors.errors import ConfigError
 from ..counting.kinds import with_kinds
 from ..counting.records import account, interpret
 from ..readers.batch import Batch, Rows
-from ..stages import Gather
-from ..transforms import MonitorSources
+from ..transforms.count import CountRecords
+from ..transforms.gather import GatherRecords
+from ..transforms.judge import JudgeCounts
 from .quarantine import REASON_COLUMN, Quarantine, flags_of
 
 
@@ -38,14 +39,10 @@ class SplitRecords(beam.PTransform):
     def expand(self, records: beam.PCollection) -> Any:  # Beam warns about any other annotation
         if not records.is_bounded:
             raise ConfigError("SplitRecords needs a bounded input, since it reads it twice")
-        batches = (
-            records
-            | "Unwindow" >> beam.WindowInto(beam.window.GlobalWindows())
-            | "Gather" >> beam.ParDo(Gather(self.config, streaming=False))
-        )
+        batches = records | GatherRecords(self.config)
         quarantine = (
-            batches
-            | MonitorSources(self.config)
+            (batches | CountRecords(self.config)).counts
+            | JudgeCounts(self.config)
             | "Flags" >> beam.Map(lambda result: flags_of(result.summary, result.verdicts))
             | "UnwindowFlags" >> beam.WindowInto(beam.window.GlobalWindows())
             | "ListFlags" >> beam.combiners.ToList()

@@ -14,13 +14,15 @@ from ...monitors.config import Config
 from ...monitors.errors import ConfigError
 from ...monitors.results import WindowResult
 from ...monitors.store import Store, digest
-from ..accounts import KeepAccounts
 from ..counting.kinds import with_kinds
 from ..live.feed import Feed
 from ..live.kafka import KafkaReader, Topic, client_settings
 from ..options import DATAFLOW, pipeline_options, runner_of
 from ..settle import settle
-from ..transforms import CountRecords, JudgeCounts, WriteResults
+from ..transforms.accounts import KeepAccounts
+from ..transforms.count import CountRecords
+from ..transforms.judge import JudgeCounts
+from ..transforms.write import WriteResults
 from .kafka import ReadKafka
 from .launch import check_launch, run_job
 from .pubsub import ReadPubSub

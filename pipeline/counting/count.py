@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ...monitors.config import Config
 from ...monitors.counting.coded import constant, encode, row_keys, run_starts
-from ...monitors.counting.counts import Counts, merge, split, total
+from ...monitors.counting.counts import Counts, split, total
 from ...monitors.errors import SourcesieveError
 from ...monitors.ledger import Ledger
 from .cells import cells
@@ -20,7 +20,6 @@ from .records import Records, account
 from .times import SECOND
 
 MAX_GROUPS = 200_000  # pairs of pane and segment; a year of 5-minute windows is 105,120
-_MIN_ROWS_TO_MERGE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -45,28 +44,6 @@ def count_records(records: Records, config: Config) -> Counted:
     # `used` is taken from the counts themselves, so that the ledger's balance checks them.
     used = int(tables[0]["count"].to_numpy().sum())
     return Counted(tables if used else [], replace(ledger, used=used), dead_letters)
-
-
-class Tally:
-    """A growing sum of count tables, merged just often enough to keep memory near its size."""
-
-    def __init__(self) -> None:
-        self.tables: list[Counts] = []
-        self.rows = 0
-        self._merge_at = _MIN_ROWS_TO_MERGE
-
-    def add(self, table: Counts) -> None:
-        self.tables.append(table)
-        self.rows += len(table)
-        if self.rows > self._merge_at:
-            self.total()
-
-    def total(self) -> Counts:
-        if len(self.tables) > 1:
-            self.tables = [merge(self.tables)]
-        self.rows = len(self.tables[0])
-        self._merge_at = max(_MIN_ROWS_TO_MERGE, 3 * self.rows)
-        return self.tables[0]
 
 
 def by_pane(counts: Counts) -> Iterator[tuple[int, str, Counts]]:

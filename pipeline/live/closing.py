@@ -10,7 +10,8 @@ from apache_beam.transforms import window as beam_windows
 from ...monitors.folder import Folder
 from ...monitors.store import Store
 from ...monitors.windows import Window
-from ..transforms import JudgeCounts, WriteResults
+from ..transforms.judge import JudgeCounts
+from ..transforms.write import WriteResults
 from . import checkpoint
 from .panes import counts_by_segment
 

@@ -8,9 +8,8 @@ import pyarrow.compute as pc
 
 from ...monitors.config import Config
 from ...monitors.counting.coded import codes, compact, recode, run_starts
-from ...monitors.counting.counts import Counts, merge, split, total
+from ...monitors.counting.counts import Counts, RunningTotal, merge, split, total
 from ...monitors.windows import Window
-from ..counting.count import Tally
 from ..counting.lateness import first_window_end
 from ..counting.records import Records
 from ..counting.times import SECOND
@@ -69,7 +68,7 @@ class OpenPanes:
             self._replace(_compacted(counts.filter(_between(counts, start, None))))
 
     def _replace(self, counts: Counts | None) -> None:
-        self._tally, self._bytes = Tally(), 0
+        self._tally, self._bytes = RunningTotal(), 0
         self._refused: pa.Array | None = None
         self._known: pa.Array | None = None
         if counts is not None and len(counts):

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sourcesieve.monitors.judging.judge import judge
 from sourcesieve.monitors.store import Store
-from sourcesieve.pipeline import stages
+from sourcesieve.pipeline import judging
 from sourcesieve.pipeline.simulate import HONEST, Simulation
 from sourcesieve.pipeline.writing import write_file
 
@@ -151,7 +151,7 @@ def test_an_interrupted_scan_stores_no_result(cli, monkeypatch):
         return judge(window, *arguments)
 
     judged = []
-    monkeypatch.setattr(stages, "judge", interrupt_at_the_second)
+    monkeypatch.setattr(judging, "judge", interrupt_at_the_second)
     Path("in.csv").write_text("who,what,when\na,x,0\na,x,3600\n")
     result = cli(f"{SMALL} --time when --window 1h --out results")
     assert (result.exit_code, Store.open("results").windows()) == (130, [])

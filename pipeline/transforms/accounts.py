@@ -15,8 +15,8 @@ import pyarrow as pa
 from apache_beam.coders import BooleanCoder, PickleCoder
 from apache_beam.transforms import userstate
 
-from ..monitors.ledger import Ledger, add_ledgers
-from ..monitors.store import Store
+from ...monitors.ledger import Ledger, add_ledgers
+from ...monitors.store import Store
 
 _SECONDS_BETWEEN_WRITES = 2  # Cloud Storage takes one write of an object a second
 _LETTERS_IN_A_FILE = 1_000

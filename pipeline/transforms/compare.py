@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 import apache_beam as beam
 
-from ..monitors.comparing.compare import Shard, compare_shard, scatter
-from ..monitors.comparing.lockstep import Holdings, compare_holders
-from ..monitors.comparing.plan import Plan, ids, make_plan, overview
-from ..monitors.config import Config
-from ..monitors.counting.counts import Counts, merge
+from ...monitors.comparing.compare import Shard, compare_shard, scatter
+from ...monitors.comparing.lockstep import Holdings, compare_holders
+from ...monitors.comparing.plan import Plan, ids, make_plan, overview
+from ...monitors.config import Config
+from ...monitors.counting.counts import Counts, merge
 
 # Partial counts wait in slots for the plan, which says into how many shards to cut them.
 SLOTS = 64

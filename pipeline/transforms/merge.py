@@ -1,15 +1,14 @@
 """Merging partial counts on many workers, so that a window and segment is no hot key."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
 
-from ..monitors.comparing.compare import cut
-from ..monitors.comparing.comparisons import shards_of, text_hashes
-from ..monitors.counting.counts import Counts
-from ..monitors.errors import SourcesieveError
-from .stages import MergeCounts
+from ...monitors.comparing.compare import cut
+from ...monitors.comparing.comparisons import shards_of, text_hashes
+from ...monitors.counting.counts import Counts, RunningTotal
+from ...monitors.errors import SourcesieveError
 
 Key = tuple[str, int]  # a segment and a shard
 
@@ -17,6 +16,30 @@ SHARDS = 32
 # The shards of a table reach its judge as one element, and Beam carries none of 2 GiB.
 MAX_TABLE_BYTES = 1_800 << 20
 _MIN_ROWS_TO_CUT = 1_000  # each piece costs as much as 50 rows, in bytes and more in time
+
+
+class MergeCounts(beam.CombineFn):
+    def create_accumulator(self) -> RunningTotal:
+        return RunningTotal()
+
+    def add_input(self, held: RunningTotal, counts: Counts) -> RunningTotal:
+        held.add(counts)
+        return held
+
+    def merge_accumulators(self, parts: Iterable[RunningTotal]) -> RunningTotal:
+        merged = RunningTotal()
+        for held in parts:
+            for table in held.tables:
+                merged.add(table)
+        return merged
+
+    def compact(self, held: RunningTotal) -> RunningTotal:
+        if held.rows:
+            held.total()
+        return held
+
+    def extract_output(self, held: RunningTotal) -> Counts:
+        return held.total()
 
 
 class MergeBySource(beam.PTransform):

@@ -7,7 +7,7 @@ import pytest
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.ledger import Ledger
 from sourcesieve.monitors.store import Store
-from sourcesieve.pipeline.accounts import Account
+from sourcesieve.pipeline.transforms.accounts import Account
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from sourcesieve.monitors.comparing import plan
 from sourcesieve.monitors.comparing.compare import compare_sources, scatter
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.counting.counts import merge
-from sourcesieve.pipeline.sharded import CompareSources
+from sourcesieve.pipeline.transforms.compare import CompareSources
 from tests.monitors.scenes import shoppers
 from tests.monitors.tables import count_table, shuffled_parts
 

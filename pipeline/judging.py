@@ -1,0 +1,67 @@
+"""Judging many windows and segments on the cores of one machine."""
+
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from typing import TypeAlias
+
+from ..monitors.comparing.compare import compare_sources
+from ..monitors.config import Config
+from ..monitors.counting.counts import Counts
+from ..monitors.errors import SourcesieveError
+from ..monitors.judging.judge import judge
+from ..monitors.results import WindowResult
+from ..monitors.windows import Window
+from .counting.kinds import with_counted_kinds
+
+Group: TypeAlias = tuple[Window, str, Counts]
+"""A window, a segment and their merged counts."""
+
+_TRIAL_SECONDS = 0.3  # of judging here, to learn how long the rest will take
+_WORTH_SPREADING = 3.0  # seconds of work left; a process takes about one to start
+_MAX_PROCESSES = 8  # each has 150 MB of libraries, and one process stores for all
+_MAX_ROWS_AT_ONCE = 4_000_000  # judging takes up to 1 GB for each million rows of counts
+_IDLE_SECONDS = 10  # then a process ends, even if its parent was killed
+
+
+def judge_all(groups: Sequence[Group], config: Config) -> Iterator[WindowResult]:
+    """One result for each group, in order. If that takes seconds, other processes do it."""
+    processes = min(_MAX_PROCESSES, _MAX_ROWS_AT_ONCE // max([1, *(len(g[2]) for g in groups)]))
+    started = time.monotonic()
+    for done, group in enumerate(groups, 1):
+        yield _judge_group(group, config)
+        spent, left = time.monotonic() - started, len(groups) - done
+        slow = spent > _TRIAL_SECONDS and spent / done * left > _WORTH_SPREADING
+        if slow and min(processes, left) > 1:
+            yield from _spread(groups[done:], config, min(processes, left))
+            return
+
+
+def judge_compared(window: Window, segment: str, counts: Counts, config: Config) -> WindowResult:
+    """Judge counts whose sources have been compared on their contexts and ids."""
+    return judge(window, segment, counts, with_counted_kinds(config, counts))
+
+
+def _judge_group(group: Group, config: Config) -> WindowResult:
+    window, segment, counts = group
+    return judge_compared(window, segment, compare_sources(counts, config), config)
+
+
+def _spread(groups: Sequence[Group], config: Config, most: int) -> Iterator[WindowResult]:
+    """Unlike `multiprocessing`, joblib's processes do not run the user's script again."""
+    from joblib import Parallel, cpu_count, delayed, parallel_config
+
+    # Ctrl-C reaches every process of a terminal, and only this one should answer it.
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    with parallel_config(
+        "loky", inner_max_num_threads=1, idle_worker_timeout=_IDLE_SECONDS, **deaf
+    ):
+        workers = Parallel(min(most, cpu_count()), return_as="generator", max_nbytes=None)
+    try:
+        yield from workers(delayed(_judge_group)(group, config) for group in groups)
+    except BrokenExecutor:
+        raise SourcesieveError(
+            "a process was killed while judging, probably for lack of memory; "
+            "try a shorter window or fewer columns"
+        ) from None

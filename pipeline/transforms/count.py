@@ -1,0 +1,74 @@
+"""From batches to partial counts."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+from apache_beam.transforms.window import GlobalWindows
+
+from ...monitors.config import Config
+from ...monitors.counting.counts import RunningTotal
+from ..counting.count import Counted, by_pane, count_records
+from ..counting.records import interpret
+from ..readers.batch import Batch
+
+_LEDGERS, _DEAD_LETTERS = "ledgers", "dead_letters"
+_MAX_ROWS_HELD = 12_000_000  # about 0.5 GB of counts, which a worker then hands on
+
+
+class CountOutputs(NamedTuple):
+    counts: beam.PCollection
+    """`(segment, Counts)`, stamped with the start of their pane plus the `window_delay`."""
+    ledgers: beam.PCollection
+    dead_letters: beam.PCollection
+
+
+class CountRecords(beam.PTransform):
+    """Batches in the global window to partial counts, ledgers and dead letters."""
+
+    def __init__(self, config: Config, streaming: bool = False) -> None:
+        super().__init__()
+        self.count = _Count(config, window_delay(config, streaming))
+
+    def expand(self, batches: beam.PCollection) -> Any:  # Beam warns of any other hint
+        outputs = batches | "Count" >> beam.ParDo(self.count).with_outputs(
+            _LEDGERS, _DEAD_LETTERS, main="counts"
+        )
+        return CountOutputs(outputs.counts, outputs[_LEDGERS], outputs[_DEAD_LETTERS])
+
+
+def window_delay(config: Config, streaming: bool) -> int:
+    """On a stream the watermark follows arrivals. Beam's windows lie later than ours by the allowed
+    lateness, so that each fires once, just as its last record that is not late has come.
+    """
+    return config.live.lateness if streaming else 0
+
+
+class _Count(beam.DoFn):
+    def __init__(self, config: Config, delay: int) -> None:
+        self.config, self.delay = config, delay
+
+    def start_bundle(self) -> None:
+        self.held = RunningTotal()
+
+    def process(self, counted: Batch | Counted) -> Iterator[Any]:
+        if isinstance(counted, Batch):
+            counted = count_records(interpret(counted, self.config), self.config)
+        ledger = counted.ledger
+        outcomes = {"used": ledger.used, "rejected": ledger.total_rejected, "late": ledger.late}
+        for outcome, records in {"read": ledger.read, **outcomes}.items():
+            Metrics.counter("sourcesieve", f"records_{outcome}").inc(records)
+        yield beam.pvalue.TaggedOutput(_LEDGERS, ledger)
+        if len(counted.dead_letters):
+            yield beam.pvalue.TaggedOutput(_DEAD_LETTERS, counted.dead_letters)
+        for table in counted.counts:
+            self.held.add(table)
+        if self.held.rows > _MAX_ROWS_HELD and len(self.held.total()) > _MAX_ROWS_HELD // 2:
+            yield from self.finish_bundle()
+
+    def finish_bundle(self) -> Iterator[Any]:
+        if self.held.rows:
+            counts, self.held = self.held.total(), RunningTotal()
+            for pane, segment, table in by_pane(counts):
+                yield GlobalWindows.windowed_value((segment, table), pane + self.delay)

@@ -1,0 +1,92 @@
+"""From a user's records to batches."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+from apache_beam.transforms.window import GlobalWindows
+from apache_beam.utils.timestamp import Timestamp
+
+from ...monitors.config import Config
+from ..readers.batch import Batch, Rows
+from ..readers.nested import batch_of_dicts
+from ..readers.tables import batches_of_table
+
+_GATHERED_RECORDS = 50_000  # enough to hide the millisecond that each batch costs
+
+
+class GatherRecords(beam.PTransform):
+    """Dicts, rows and Arrow tables, in any windows, to batches in the global window."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+
+    def expand(self, records: beam.PCollection) -> beam.PCollection:
+        gather = _Gather(self.config) if records.is_bounded else _GatherArrivals(self.config)
+        if not records.windowing.is_default():  # the step costs more for each record than the rest
+            records |= "Unwindow" >> beam.WindowInto(GlobalWindows())
+        return records | "Gather" >> beam.ParDo(gather)
+
+
+class _Gather(beam.DoFn):
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    def start_bundle(self) -> None:
+        self.records: list[Any] = []
+
+    def process(self, element: Any) -> Iterable[Batch] | None:
+        if type(element) is not dict:
+            if isinstance(element, pa.Table | pa.RecordBatch):
+                return batches_of_table(pa.table(element), self.config)
+            element = _as_dict(element)
+        self.records.append(element)
+        return [self._flush()] if len(self.records) >= _GATHERED_RECORDS else None
+
+    def finish_bundle(self) -> Iterator[Any]:
+        if self.records:
+            yield GlobalWindows.windowed_value(self._flush())
+
+    def _flush(self) -> Batch:
+        records, self.records = self.records, []
+        return batch_of_dicts(records, self.config.fields, Rows("a batch's", records))
+
+
+class _GatherArrivals(_Gather):
+    """On a stream, an element's timestamp is its arrival. Asking Beam for it is slow."""
+
+    def start_bundle(self) -> None:
+        super().start_bundle()
+        self.arrivals: list[int] = []
+
+    def process(self, element: Any, stamp: Any = beam.DoFn.TimestampParam) -> Any:
+        if isinstance(element, pa.Table | pa.RecordBatch):
+            batches = batches_of_table(pa.table(element), self.config)
+            return (_arrived(batch, np.full(batch.read, stamp.micros)) for batch in batches)
+        self.arrivals.append(stamp.micros)
+        return super().process(element)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        if self.records:
+            last = Timestamp(micros=max(self.arrivals))
+            yield GlobalWindows.windowed_value(self._flush(), last)
+
+    def _flush(self) -> Batch:
+        arrivals, self.arrivals = np.array(self.arrivals), []
+        return _arrived(super()._flush(), arrivals)
+
+
+def _arrived(batch: Batch, arrivals: np.ndarray) -> Batch:
+    return dataclasses.replace(batch, arrivals=arrivals[batch.positions])
+
+
+def _as_dict(row: Any) -> Any:
+    if hasattr(row, "_asdict"):  # a beam.Row or a named tuple
+        return row._asdict()
+    if dataclasses.is_dataclass(row) and not isinstance(row, type):
+        return dataclasses.asdict(row)
+    return dict(row) if isinstance(row, Mapping) else row

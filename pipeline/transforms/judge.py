@@ -1,0 +1,80 @@
+"""From partial counts to window results."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.transforms.window import FixedWindows, GlobalWindow, SlidingWindows
+
+from ...monitors.comparing.compare import needs_comparing
+from ...monitors.config import Config
+from ...monitors.counting.counts import Counts
+from ...monitors.results import WindowResult
+from ...monitors.windows import ALL_TIME, Window
+from ..judging import judge_all, judge_compared
+from ..options import LOCAL_RUNNER
+from .compare import CompareSources
+from .count import window_delay
+from .merge import MergeBySource, MergeCounts
+
+
+class JudgeCounts(beam.PTransform):
+    """The counts of `CountRecords` to one result for each window and segment."""
+
+    def __init__(self, config: Config, streaming: bool = False) -> None:
+        super().__init__()
+        self.config, self.delay = config, window_delay(config, streaming)
+
+    def expand(self, counts: beam.PCollection) -> beam.PCollection:
+        config = self.config
+        if config.window:
+            step = config.every or config.window
+            sliding = SlidingWindows(config.window, step, offset=self.delay % step)
+            fixed = FixedWindows(config.window, offset=self.delay % step)
+            counts |= "Window" >> beam.WindowInto(fixed if step == config.window else sliding)
+        # The local runner has one worker, so shuffling shards to others would only copy them.
+        local = type(counts.pipeline.runner).__name__ == LOCAL_RUNNER
+        if not local:
+            if needs_comparing(config):
+                counts |= CompareSources(config)
+            counts |= MergeBySource()
+        return (
+            counts
+            | "Merge" >> beam.CombinePerKey(MergeCounts()).with_input_types(tuple[str, Any])
+            | "Judge" >> beam.ParDo((_JudgeBundle if local else _Judge)(config, self.delay))
+        )
+
+
+class _Judge(beam.DoFn):
+    def __init__(self, config: Config, delay: int) -> None:
+        self.config, self.delay = config, delay
+
+    def process(
+        self, element: tuple[str, Counts], held: Any = beam.DoFn.WindowParam
+    ) -> Iterator[WindowResult]:
+        yield judge_compared(_window(held, self.delay), *element, self.config)
+
+
+class _JudgeBundle(beam.DoFn):
+    """Waits for the end of the bundle, so that its windows can be judged side by side."""
+
+    def __init__(self, config: Config, delay: int) -> None:
+        self.config, self.delay = config, delay
+
+    def start_bundle(self) -> None:
+        self.waiting: list[Any] = []
+
+    def process(self, _: tuple[str, Counts], whole: Any = beam.DoFn.WindowedValueParam) -> None:
+        self.waiting.append(whole)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        waiting, self.waiting = self.waiting, []
+        groups = [(_window(whole.windows[0], self.delay), *whole.value) for whole in waiting]
+        for whole, result in zip(waiting, judge_all(groups, self.config), strict=True):
+            yield whole.with_value(result)
+
+
+def _window(held: Any, delay: int) -> Window:
+    if isinstance(held, GlobalWindow):
+        return ALL_TIME
+    return Window(int(held.start) - delay, int(held.end) - delay)

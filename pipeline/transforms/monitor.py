@@ -1,0 +1,57 @@
+"""The whole way from a user's records to verdicts, as one transform."""
+
+import uuid
+from pathlib import Path
+from typing import Any
+
+import apache_beam as beam
+
+from ...monitors.config import Config
+from ...monitors.errors import ConfigError
+from ...monitors.ledger import add_ledgers
+from ...monitors.store import Store
+from ..counting.kinds import with_kinds
+from .accounts import KeepAccounts
+from .count import CountRecords
+from .gather import GatherRecords
+from .judge import JudgeCounts
+from .write import WriteResults
+
+
+class MonitorSources(beam.PTransform):
+    """Records to one `WindowResult` for each window and segment.
+
+    The input holds dicts, `beam.Row`s, named tuples, or Arrow tables or record batches. Windows
+    come from the config's time column, whatever windows the input has. If it is unbounded, an
+    element's timestamp says when it arrived, which decides whether it is late.
+
+    The Beam counters `records_read`, `_used`, `_rejected` and `_late` account for every record.
+    With `out`, those totals, the results and the dead letters are also stored in that folder.
+    """
+
+    def __init__(self, config: Config | dict[str, Any], out: str | Path | None = None) -> None:
+        super().__init__()
+        self.config = with_kinds(Config.model_validate(config), lambda _: None)
+        self.out = out
+
+    def expand(self, records: beam.PCollection) -> beam.PCollection:
+        streaming = not records.is_bounded
+        if streaming and not self.config.window:
+            raise ConfigError("an unbounded input needs time and window in the config")
+        counted = records | GatherRecords(self.config) | CountRecords(self.config, streaming)
+        results = counted.counts | JudgeCounts(self.config, streaming)
+        if not self.out:
+            return results
+
+        store, run = Store.create(self.out, self.config), uuid.uuid4().hex
+        _ = results | WriteResults(store)
+        if streaming:
+            _ = (counted.ledgers, counted.dead_letters) | KeepAccounts(store, run)
+        else:
+            _ = counted.dead_letters | "KeepUnused" >> beam.Map(store.write_dead_letters)
+            _ = (
+                counted.ledgers
+                | "AddLedgers" >> beam.CombineGlobally(add_ledgers)
+                | "KeepLedger" >> beam.Map(lambda ledger: store.write_ledger(run, ledger))
+            )
+        return results
