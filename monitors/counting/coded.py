@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_DENSE_SLOTS_PER_ROW = 4  # up to here, one slot for every possible key beats sorting
+_DENSE_SLOTS_PER_ROW = 2  # up to here, one slot for every possible key beats sorting
 _ZEROS = np.zeros(1 << 22, np.int32)  # shared by constant columns; untouched, it takes no memory
 
 
@@ -54,10 +54,14 @@ def compact(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """The same column without the dictionary entries that no row uses."""
     if len(column) and _size(column) == 1:
         return constant(column[0].as_py(), column.type.value_type, len(column))
-    used = encode(column.indices)
-    return pa.DictionaryArray.from_arrays(
-        used.indices, column.dictionary.take(used.dictionary), safe=False
-    )
+    if column.null_count or len(column.dictionary) > _DENSE_SLOTS_PER_ROW * len(column):
+        used = encode(column.indices)
+        indices, entries = used.indices, used.dictionary
+    else:
+        in_use = np.zeros(len(column.dictionary), bool)
+        in_use[codes(column)] = True
+        indices, entries = np.cumsum(in_use, dtype=np.int32)[codes(column)] - 1, in_use.nonzero()[0]
+    return pa.DictionaryArray.from_arrays(indices, column.dictionary.take(entries), safe=False)
 
 
 def codes(column: pa.DictionaryArray) -> np.ndarray:

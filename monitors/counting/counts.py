@@ -48,6 +48,15 @@ class RunningTotal:
         self._merge_at = max(_MIN_ROWS_TO_MERGE, 3 * self.rows)
         return self.tables[0]
 
+    def __getstate__(self) -> list[pa.Buffer]:
+        """Compressed, because a runner's shuffle holds several copies of it at once."""
+        return [_packed(table) for table in self.tables]
+
+    def __setstate__(self, packed: list[pa.Buffer]) -> None:
+        RunningTotal.__init__(self)
+        for buffer in packed:
+            self.add(pa.ipc.open_stream(buffer).read_next_batch())
+
 
 def merge(tables: Iterable[Counts]) -> Counts:
     """The sum of one or more count tables."""
@@ -58,7 +67,7 @@ def merge(tables: Iterable[Counts]) -> Counts:
 def total(table: Counts) -> Counts:
     """One row for each distinct key. Rows that agree on the leading keys come out together.
 
-    A table without `count` has one row for each record.
+    A table without `count` has one row for each record, and its `number` may be a plain array.
     """
     if "number" in table.column_names:
         table = _limit_precision(table)
@@ -73,12 +82,17 @@ def split(table: Counts, leading: Sequence[str]) -> Iterator[tuple[tuple, Counts
     """Cut a totalled table by its leading keys into tables that stand alone."""
     keys, _ = row_keys(table.select(leading).columns, len(table))
     starts = run_starts(keys)
-    rest = table.drop_columns([*leading, "count"])
-    for start, length in zip(starts, np.diff(starts, append=len(table)), strict=True):
-        columns = [compact(column) for column in rest.slice(start, length).columns]
-        counts = pa.array(table["count"].slice(start, length).to_numpy().copy())
-        key = tuple(table[name][start].as_py() for name in leading)
-        yield key, pa.record_batch([*columns, counts], [*rest.column_names, "count"])
+    rest = table.drop_columns(list(leading))
+    names = zip(*(table[name].take(starts).to_pylist() for name in leading), strict=True)
+    for name, start, length in zip(names, starts, np.diff(starts, append=len(table)), strict=True):
+        yield name, detached(rest.slice(start, length))
+
+
+def detached(part: Counts) -> Counts:
+    """Some rows of a table, without the memory and the dictionary entries of the others."""
+    keys = part.drop_columns("count")
+    columns = [*map(compact, keys.columns), pa.array(part["count"].to_numpy().copy())]
+    return pa.record_batch(columns, [*keys.column_names, "count"])
 
 
 def cell_edges(numbers: np.ndarray, dropped: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
@@ -86,6 +100,14 @@ def cell_edges(numbers: np.ndarray, dropped: np.ndarray | int) -> tuple[np.ndarr
     cleared = (np.uint64(1) << np.asarray(dropped, np.uint64)) - np.uint64(1)
     far = np.where(numbers == 0, 0, (numbers.view(np.uint64) | cleared).view(np.float64))
     return np.minimum(numbers, far), np.maximum(numbers, far)
+
+
+def _packed(table: Counts) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as stream:
+        stream.write(table)
+    return sink.getvalue()
 
 
 def _limit_precision(table: Counts) -> Counts:
@@ -96,45 +118,38 @@ def _limit_precision(table: Counts) -> Counts:
     """
     number, dropped = table["number"], table["dropped"]
     levels = dropped.dictionary.to_numpy()
-    if len(number.dictionary) <= MAX_NUMBER_CELLS and not levels.any():
+    coded = pa.types.is_dictionary(number.type)
+    if coded and len(number.dictionary) <= MAX_NUMBER_CELLS and len(levels) <= 1:
         return table
-    rows = np.flatnonzero(number.is_valid().to_numpy(False) & dropped.is_valid().to_numpy(False))
     scope = [table[name] for name in table.column_names if name not in _WITHIN_COLUMN]
-    groups = encode(row_keys(scope, len(table))[0][rows]).indices.to_numpy().astype(np.int64)
-    patterns, pattern_of = number.dictionary.to_numpy().view(np.uint64), codes(number)[rows]
+    groups = codes(encode(row_keys(scope, len(table))[0]))
+    number = number.dictionary_decode() if coded else number
+    patterns = number.fill_null(0).to_numpy().view(np.uint64)
+    missing, fixed = number.is_null().to_numpy(False), dropped.is_null().to_numpy(False)
+    free = ~(missing | fixed)
 
-    bits = _bits_to_drop(groups, patterns, pattern_of)
-    np.maximum.at(bits, groups, levels[codes(dropped)[rows]])
-    if not bits.any():
-        return table
-    shift = bits[groups].astype(np.uint64)
-    coarse = encode((patterns[pattern_of] >> shift << shift).view(np.float64))
-    for name, new in (("number", coarse), ("dropped", encode(bits).take(groups))):
-        table = table.set_column(table.column_names.index(name), name, _set(table[name], rows, new))
-    return table
+    bits = _bits_to_drop(groups[free], patterns[free], groups.max(initial=0) + 1)
+    if levels.any():
+        np.maximum.at(bits, groups, np.append(levels, np.int8(0))[codes(dropped)])
+    shift = bits[groups] * free
+    coarse = (patterns >> shift.view(np.uint8) << shift.view(np.uint8)).view(np.float64)
+    changed = {
+        "number": encode(pa.array(coarse, mask=missing)),
+        "dropped": encode(pa.array(shift, mask=fixed)),
+    }
+    return pa.record_batch({name: changed.get(name, table[name]) for name in table.column_names})
 
 
-def _bits_to_drop(groups: np.ndarray, patterns: np.ndarray, pattern_of: np.ndarray) -> np.ndarray:
+def _bits_to_drop(groups: np.ndarray, patterns: np.ndarray, size: int) -> np.ndarray:
     """For each group, the low bits to clear so that few enough bit patterns stay distinct."""
-    order = np.argsort(patterns)
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order))
-    pairs = np.sort(groups * len(order) + rank[pattern_of])
-    group, position = np.divmod(pairs[run_starts(pairs)], len(order))
-    sizes = np.bincount(group)
-    bits, ends = np.zeros(len(sizes), np.int8), np.cumsum(sizes)
-    for crowded in np.flatnonzero(sizes > MAX_NUMBER_CELLS):
-        ascending = patterns[order[position[ends[crowded] - sizes[crowded] : ends[crowded]]]]
+    sizes = np.bincount(groups, minlength=size)
+    bits, ends = np.zeros(size, np.int8), np.cumsum(sizes)
+    crowded = np.flatnonzero(sizes > MAX_NUMBER_CELLS)
+    if len(crowded) and size > 1:
+        patterns = patterns[np.argsort(groups.astype(np.min_scalar_type(size)), kind="stable")]
+    for group in crowded:
+        ascending = np.sort(patterns[ends[group] - sizes[group] : ends[group]])
         # Neighbours merge once their highest differing bit is cleared.
-        gaps = np.partition(ascending[1:] ^ ascending[:-1], -MAX_NUMBER_CELLS)
-        bits[crowded] = min(int(gaps[-MAX_NUMBER_CELLS]).bit_length(), _MANTISSA_BITS)
+        gaps = np.sort(ascending[1:] ^ ascending[:-1])
+        bits[group] = min(int(gaps[-MAX_NUMBER_CELLS]).bit_length(), _MANTISSA_BITS)
     return bits
-
-
-def _set(column: pa.DictionaryArray, rows: np.ndarray, new: pa.DictionaryArray) -> pa.Array:
-    """`column` with `new` in the given rows."""
-    if len(rows) == len(column):
-        return new
-    picks = np.arange(len(column))
-    picks[rows] = len(column) + np.arange(len(rows))
-    return compact(pa.concat_arrays([column, new]).take(picks))

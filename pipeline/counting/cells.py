@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from ...monitors.config import Config, Value
 from ...monitors.counting.coded import constant, encode, recode
+from ...monitors.counting.counts import MAX_NUMBER_CELLS
 from .fields import as_categories, as_numbers
 from .records import Records
 from .times import SECOND, UNREADABLE, parse_times
@@ -14,18 +15,14 @@ _HOURS = pa.array([f"{hour:02}:00" for hour in range(24)])
 _POSITIONS = pa.array([f"{start:02}-{start + 5}%" for start in range(0, 100, 5)])
 
 
-def cells(records: Records, value: Value, config: Config) -> dict[str, pa.DictionaryArray]:
+def cells(records: Records, value: Value, config: Config) -> dict[str, pa.Array]:
     """The keys `label`, `number` and `dropped` of a count table."""
     rows = len(records.times)
     column = raw_values(records, value, config)
     if value.kind in ("category", "id"):
         label, number = as_categories(column), constant(None, pa.float64(), rows)
     else:
-        distinct = encode(column)
-        numbers, labels = as_numbers(distinct.dictionary, config.input.decimal)
-        if value.resolution:
-            numbers = _rounded(numbers, value.resolution)
-        label, number = recode(distinct, lambda _: labels), recode(distinct, lambda _: numbers)
+        label, number = _numbers(column, value, config)
     dropped = constant(None if value.resolution else 0, pa.int8(), rows)
     return {"label": label, "number": number, "dropped": dropped}
 
@@ -51,6 +48,19 @@ def raw_values(records: Records, value: Value, config: Config) -> pa.Array:
         missing = (times[0] == UNREADABLE) | (times[1] == UNREADABLE)
         return pa.array((times[1] - times[0]) / SECOND, mask=missing)
     return fields[value.name]
+
+
+def _numbers(column: pa.Array, value: Value, config: Config) -> tuple[pa.Array, pa.Array]:
+    """Labels and numbers. Many distinct numbers stay plain, to be hashed once coarse."""
+    coded = pa.types.is_dictionary(column.type)
+    numbers, labels = as_numbers(column.dictionary if coded else column, config.input.decimal)
+    if value.resolution:
+        numbers = _rounded(numbers, value.resolution)
+    if not coded:
+        return encode(labels), numbers
+    few = len(numbers) <= MAX_NUMBER_CELLS
+    number = recode(column, lambda _: numbers) if few else numbers.take(column.indices)
+    return recode(column, lambda _: labels), number
 
 
 def _named(numbers: np.ndarray, names: pa.Array, missing: np.ndarray | None = None) -> pa.Array:

@@ -1,3 +1,4 @@
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -5,7 +6,14 @@ import pyarrow as pa
 import pytest
 
 from sourcesieve.monitors.counting.coded import constant, encode
-from sourcesieve.monitors.counting.counts import MAX_NUMBER_CELLS, cell_edges, merge, split, total
+from sourcesieve.monitors.counting.counts import (
+    MAX_NUMBER_CELLS,
+    RunningTotal,
+    cell_edges,
+    merge,
+    split,
+    total,
+)
 
 
 def numbers(values, columns=None, dropped=0):
@@ -66,3 +74,21 @@ def test_split_tables_carry_only_their_own_values():
     parts = dict(split(numbers(np.array([1.0, 2.0, 1.0]), np.array([7, 8, 7])), ["column"]))
     assert as_counter(parts[7,]) == {(1.0, 0): 2}
     assert parts[8,]["number"].dictionary.to_pylist() == [2.0]
+
+
+def test_numbers_count_alike_whether_or_not_they_come_encoded():
+    values = pa.array(np.random.default_rng(0).normal(size=9_000), mask=np.arange(9_000) < 9)
+    keys = {"column": encode(np.arange(9_000) % 2), "dropped": constant(0, pa.int8(), 9_000)}
+    plain, coded = (total(pa.record_batch(keys | {"number": n})) for n in (values, encode(values)))
+    assert as_counter(plain) == as_counter(coded)
+    assert as_counter(plain)[0, 0, None] == 5
+
+
+def test_a_running_total_travels_whole_and_small():
+    held = RunningTotal()
+    assert pickle.loads(pickle.dumps(held)).rows == 0
+    for _ in range(2):
+        held.add(numbers(np.arange(50_000.0) % 100, np.arange(50_000) // 100))
+    sent = pickle.dumps(held)
+    assert len(sent) < sum(table.nbytes for table in held.tables) / 4
+    assert as_counter(pickle.loads(sent).total()) == as_counter(held.total())
