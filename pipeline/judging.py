@@ -1,9 +1,11 @@
 """Judging many windows and segments on the cores of one machine."""
 
 import signal
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from typing import TypeAlias
 
 from ..monitors.comparing.compare import compare_sources
@@ -52,16 +54,27 @@ def _spread(groups: Sequence[Group], config: Config, most: int) -> Iterator[Wind
     """Unlike `multiprocessing`, joblib's processes do not run the user's script again."""
     from joblib import Parallel, cpu_count, delayed, parallel_config
 
-    # Ctrl-C reaches every process of a terminal, and only this one should answer it.
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    with parallel_config(
-        "loky", inner_max_num_threads=1, idle_worker_timeout=_IDLE_SECONDS, **deaf
-    ):
+    with parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=_IDLE_SECONDS):
         workers = Parallel(min(most, cpu_count()), return_as="generator", max_nbytes=None)
     try:
-        yield from workers(delayed(_judge_group)(group, config) for group in groups)
+        with _children_ignore_ctrl_c():
+            results = workers(delayed(_judge_group)(group, config) for group in groups)
+        yield from results
     except BrokenExecutor:
         raise SourcesieveError(
             "a process was killed while judging, probably for lack of memory; "
             "try a shorter window or fewer columns"
         ) from None
+
+
+@contextmanager
+def _children_ignore_ctrl_c() -> Iterator[None]:
+    """It reaches every process of a terminal, and only this one should answer it."""
+    if threading.current_thread() is not threading.main_thread():  # which alone may set handlers
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
