@@ -1,18 +1,8 @@
 """`sourcesieve explain`."""
 
 import json
-from typing import TYPE_CHECKING
 
 import click
-
-if TYPE_CHECKING:
-    from rich.console import Console
-
-    from ..monitors.config import Config
-    from ..monitors.report.evidence import Cell, Evidence, Histogram
-
-_BAR_WIDTH = 24
-_MARKS = {"flagged": "#", "ok": "o", "insufficient": "?"}
 
 
 @click.command()
@@ -26,93 +16,23 @@ def explain(folder: str, source: str, window: str | None, segment: str | None, s
 
     It comes from the newest window that flagged the source, or else the newest that holds it.
     """
+    from ..monitors.history.fold import History
     from ..monitors.history.follower import read_history
     from ..monitors.report import api
-    from ..monitors.report.evidence import find
+    from ..monitors.report.evidence import find, gather
     from ..monitors.report.reading import Reader
     from ..monitors.store import Store
+    from .explanation import print_evidence
     from .terminal import console
 
     store = Store.open(folder)
-    reader = Reader(store, read_history(store))
+    reader = Reader(store, History())
     chosen = reader.window(window)
     searched = [chosen] if window else reader.windows
-    evidence = find(reader, click.format_filename(source), searched, segment)
+    summary, name = find(reader, click.format_filename(source), searched, segment)
+    reader.history = read_history(store, only=[summary.segment])
+    (evidence,) = gather(reader, summary, [name])
     if style == "json":
         click.echo(json.dumps(api.source(evidence)))
-        return
-    out = console()
-    _print_verdict(out, evidence, store.config)
-    for histogram in evidence.histograms:
-        _print_histogram(out, histogram)
-    if len(evidence.windows) > 1:
-        _print_history(out, evidence)
-
-
-def _print_verdict(out: "Console", evidence: "Evidence", config: "Config") -> None:
-    from rich.table import Table
-
-    from ..monitors.judging.reasons import RING_ADVICE
-    from ..monitors.report import wording as say
-    from ..monitors.text import printable
-
-    summary, flagged = evidence.summary, evidence.status == "flagged"
-    verdict = f"{printable(evidence.source)}: {say.source_verdict(evidence)}"
-    out.print(verdict, style="bold red" if flagged else "bold")
-    segment = f", segment {say.name(summary.segment)}" if summary.segment else ""
-    out.print(f"{say.period(summary.window)}{segment}. {say.volume(evidence)}\n")
-    facts = Table.grid(padding=(0, 2))
-    facts.add_column(style="dim")
-    facts.add_column(overflow="fold")
-    facts.add_row("Why", printable(say.own_reason(evidence.reason)))
-    facts.add_row("Score", f"{say.score(evidence.score)}. {say.odds(evidence.score)}")
-    if ring := evidence.ring:
-        finding = printable(say.ring_finding(ring))
-        facts.add_row("Ring", f"{say.counted(ring.sources, 'source')}; {finding}. {RING_ADVICE}.")
-    facts.add_row("Doubt", say.false_flags(summary, config) if flagged else say.NOT_CLEARED)
-    for caution in say.cautions(summary, evidence.signals):
-        facts.add_row("", caution, style="yellow")
-    out.print(facts)
-
-
-def _print_histogram(out: "Console", histogram: "Histogram") -> None:
-    from rich.padding import Padding
-
-    from ..monitors.report import wording as say
-    from ..monitors.text import printable
-    from .terminal import table
-
-    cells = histogram.shown
-    top = max(max(cell.share, cell.high) for cell in cells)
-    rows = table(f" {say.name(histogram.name)}", ">source", ">honest", "[honest range]", "")
-    for cell in cells:
-        side = "above" if cell.outside > 0 else "below" if cell.outside else ""
-        figures = say.share(cell.share), say.honest_range(cell)
-        label = f" {printable(cell.label, 30)}"
-        rows.add_row(label, *figures, _scale(cell, top), side, style="red" if side else None)
-    out.print()
-    out.print(Padding.indent(rows, 1))
-    if more := len(histogram.cells) - len(cells):
-        out.print(f"  and {more} more", style="dim")
-    if histogram.note:
-        out.print(f"  {printable(histogram.note)}", style="dim")
-
-
-def _scale(cell: "Cell", top: float) -> str:
-    """The source's share as a star, beside or inside the honest range."""
-    low, high, own = (round(x / top * _BAR_WIDTH) for x in (cell.low, cell.high, cell.share))
-    line = list(f"{' ' * low}[{'-' * (high - low + 1)}]".ljust(_BAR_WIDTH + 3))
-    line[own + 1 + (cell.outside > 0) - (cell.outside < 0)] = "*"
-    return "".join(line)
-
-
-def _print_history(out: "Console", evidence: "Evidence") -> None:
-    from ..monitors.report import wording as say
-
-    marks = {seen.window: _MARKS[seen.status] for seen in evidence.past}
-    first, last = say.moment(evidence.windows[0].start), say.moment(evidence.windows[-1].end)
-    out.print(f"\nHistory, {first} to {last} UTC", style="bold")
-    out.print("  " + "".join(marks.get(window, ".") for window in evidence.windows))
-    out.print("  # flagged, o not flagged, ? too little data, . absent", style="dim")
-    out.print(f"  {say.track_record(evidence)}")
-    out.print(f"  Standing now. {say.standing(evidence.standing)}")
+    else:
+        print_evidence(console(), evidence, store.config)

@@ -27,13 +27,12 @@ def report(folder: str, out: str, window: str | None) -> None:
 
 
 def write_report(path: str, store: "Store", windows: "Sequence[Window] | None" = None) -> None:
-    from ..monitors.folder import Folder
+    from ..monitors.folder import write_output
     from ..monitors.report.file import store_report
 
     html = store_report(store, windows).encode()
     if path == "-":
         click.echo(html)
-        return
-    parent, slash, name = path.rpartition("/")
-    Folder(parent or slash or ".").write(name, html)
-    click.echo(f"Wrote {path}", err=True)
+    else:
+        write_output(path, html)
+        click.echo(f"Wrote {path}", err=True)

@@ -1,6 +1,9 @@
-"""Users' text as the value of a metric label."""
+"""Users' text as the value of a metric label, and the way back."""
 
 import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .store import digest
 from .text import printable
@@ -18,7 +21,7 @@ def label(text: str) -> str:
     a\nb~7e18f737311b
     """
     shown = printable(text, MAX_LABEL)
-    if shown == text and not _MARKED.search(text):
+    if shown == text and not is_altered(text):
         return text
     return f"{shown}~{digest(text.encode(errors='surrogatepass'))[:12]}"
 
@@ -26,3 +29,12 @@ def label(text: str) -> str:
 def is_altered(value: str) -> bool:
     """Whether a label differs from the text that it stands for."""
     return bool(_MARKED.search(value))
+
+
+def resolve(value: str, names: list[str] | pa.ChunkedArray) -> str:
+    """The one of `names` that a label stands for, or else the value itself."""
+    if not is_altered(value):
+        return value
+    texts = pa.array(names, pa.string())
+    odd = texts.filter(pc.match_substring_regex(texts, rf"[^ -}}]|.{{{MAX_LABEL + 1}}}"))
+    return next((name for name in odd.to_pylist() if label(name) == value), value)

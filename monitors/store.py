@@ -3,24 +3,42 @@
 import functools
 import hashlib
 import json
+import re
+from bisect import bisect, bisect_left
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter, ValidationError
 
 from .config import Config
 from .errors import ConfigError, SourcesieveError
-from .folder import Folder
+from .folder import Folder, Stamp
 from .ledger import Ledger
-from .results import Summary, WindowResult
+from .results import VERDICTS, Summary, WindowResult
 from .windows import Window
 
 FORMAT_VERSION = 1
 _HEADER = "store.json"
 _IDENTITY = ("source", "window", "every", "segment")  # results that differ here do not compare
+_MANIFEST = re.compile(r"(-?\d+)_(-?\d+)\.json")
+_PARQUET = {
+    # Rows are sorted by source, so the range of names in each group finds one source quickly.
+    "row_group_size": 8_192,
+    "write_statistics": ["source"],
+    "use_dictionary": [
+        "records",
+        "status",
+        "ring",
+        "reason",
+        "histograms.list.element.list.element",
+    ],
+    "write_page_checksum": True,
+    "store_schema": False,
+}
 
 _adapter = functools.cache(TypeAdapter)
 
@@ -28,6 +46,10 @@ _adapter = functools.cache(TypeAdapter)
 def digest(data: bytes) -> str:
     """A file name that depends on `data` alone, so that a retried write is harmless."""
     return hashlib.sha256(data).hexdigest()[:24]
+
+
+class DamagedError(SourcesieveError):
+    """A stored file is not as it was written."""
 
 
 class Store:
@@ -41,7 +63,7 @@ class Store:
     def create(cls, location: str | Path, config: Config, durable: bool = True) -> Self:
         """Start a store, or go on with one that holds results of the same job."""
         folder = Folder(location, durable)
-        if folder.exists(_HEADER) and (earlier := cls.open(location)).windows():
+        if folder.exists(_HEADER) and (earlier := cls.open(folder)).windows():
             old, new = earlier.config.model_dump(), config.model_dump()
             if key := next((key for key in _IDENTITY if old[key] != new[key]), None):
                 raise ConfigError(
@@ -53,21 +75,26 @@ class Store:
         return cls(folder, config)
 
     @classmethod
-    def open(cls, location: str | Path) -> Self:
-        folder = Folder(location)
+    def open(cls, location: str | Path | Folder) -> Self:
+        folder = location if isinstance(location, Folder) else Folder(location)
         if not folder.exists(_HEADER):
-            raise SourcesieveError(f"{location} holds no results; write some with scan --out")
+            raise SourcesieveError(
+                f"{folder.location} holds no results; write some with scan --out"
+            )
         header = load_json(folder, _HEADER, dict[str, Any])
         if header.get("format") != FORMAT_VERSION:
             raise SourcesieveError(
-                f"{location} has format {header.get('format')}, and this sourcesieve reads "
+                f"{folder.location} has format {header.get('format')}, and this sourcesieve reads "
                 f"format {FORMAT_VERSION}; upgrade sourcesieve"
             )
-        return cls(folder, Config.model_validate(header["config"]))
+        try:
+            return cls(folder, Config.model_validate(header.get("config")))
+        except ValidationError as error:
+            raise _damaged(folder, _HEADER, error) from None
 
     def write_result(self, result: WindowResult) -> Summary:
         sink = pa.BufferOutputStream()
-        pq.write_table(result.verdicts, sink, write_statistics=False)
+        pq.write_table(result.verdicts, sink, **_PARQUET)
         summary = result.summary
         self.folder.write(_verdicts_name(summary.window, summary.segment), sink.getvalue())
         return summary
@@ -79,21 +106,37 @@ class Store:
 
     def windows(self) -> list[Window]:
         """The complete windows, oldest first."""
-        return sorted(Window.named(Path(name).stem) for name in self.folder.names("windows"))
+        return [window for window, _ in self.stamped_windows()]
+
+    def stamped_windows(self) -> list[tuple[Window, Stamp]]:
+        found = sorted(
+            (int(named[1]), int(named[2]), stamp)
+            for name, stamp in self.folder.stamps("windows").items()
+            if (named := _MANIFEST.fullmatch(name))
+        )
+        return [(Window(start, end), stamp) for start, end, stamp in found]
 
     def summaries(self, window: Window) -> list[Summary]:
         """One for each segment of a complete window."""
         return load_json(self.folder, f"windows/{window.name}.json", list[Summary])
 
     def verdicts(
-        self, window: Window, segment: str, columns: Sequence[str] | None = None
+        self,
+        window: Window,
+        segment: str,
+        columns: Sequence[str] | None = None,
+        sources: Sequence[str] | None = None,
     ) -> pa.Table:
-        name = _verdicts_name(window, segment)
-        try:
-            file = pq.ParquetFile(pa.BufferReader(self.folder.read(name)))
-            return file.read(columns, use_threads=False)
-        except (OSError, pa.ArrowException) as error:
-            raise SourcesieveError(f"{self.folder.location}/{name} is damaged: {error}") from None
+        """A result's rows, or those of some `sources`, for which `columns` must have `source`."""
+        name, columns = _verdicts_name(window, segment), columns or VERDICTS.names
+        with self.folder.open(name) as stream:
+            try:
+                file = pq.ParquetFile(stream, pre_buffer=True, page_checksum_verification=True)
+                if sources is None:
+                    return file.read(columns, use_threads=False).select(columns)
+                return _rows_of(sources, file, columns).select(columns)
+            except (OSError, KeyError, ValueError, pa.ArrowException) as error:
+                raise _damaged(self.folder, name, error) from None
 
     def delete(self, window: Window) -> None:
         self.folder.delete(f"windows/{window.name}.json")
@@ -109,7 +152,11 @@ class Store:
         save_json(self.folder, f"ledgers/{name}.json", ledger, Ledger)
 
     def ledger_names(self) -> list[str]:
-        return [Path(name).stem for name in self.folder.names("ledgers")]
+        return sorted(self.stamped_ledgers())
+
+    def stamped_ledgers(self) -> dict[str, Stamp]:
+        files = self.folder.stamps("ledgers").items()
+        return {name.removesuffix(".json"): at for name, at in files if name.endswith(".json")}
 
     def ledger(self, name: str) -> Ledger:
         return load_json(self.folder, f"ledgers/{name}.json", Ledger)
@@ -125,8 +172,24 @@ def load_json(folder: Folder, name: str, kind: Any) -> Any:
     try:
         return _adapter(kind).validate_json(folder.read(name))
     except ValidationError as error:
-        cause = error.errors()[0]["msg"]
-        raise SourcesieveError(f"{folder.location}/{name} is damaged: {cause}") from None
+        raise _damaged(folder, name, error) from None
+
+
+def _damaged(folder: Folder, name: str, error: Exception) -> DamagedError:
+    cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error).strip()
+    return DamagedError(f"{folder.location}/{name} is damaged ({cause}); delete it and scan again")
+
+
+def _rows_of(sources: Sequence[str], file: pq.ParquetFile, columns: Sequence[str]) -> pa.Table:
+    """Reads only the groups of rows whose range of names, if they have one, holds a source."""
+    names, wanted, found = sorted(sources), pa.array(sources, pa.string()), []
+    for group in range(file.num_row_groups):
+        held = file.metadata.row_group(group).column(0).statistics
+        if held and held.has_min_max and bisect_left(names, held.min) == bisect(names, held.max):
+            continue
+        rows = file.read_row_group(group, columns, use_threads=False)
+        found.append(rows.filter(pc.is_in(rows["source"], wanted)))
+    return pa.concat_tables(found) if found else file.read_row_groups([], columns)
 
 
 def _verdicts_name(window: Window, segment: str) -> str:

@@ -4,6 +4,7 @@ Time passes in windows, not in seconds, so a gap between two scans forgets nothi
 """
 
 import base64
+from collections.abc import Container
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated
 
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from pydantic import PlainSerializer, PlainValidator
 
 from ..config import Config
-from ..labels import is_altered, label
+from ..labels import resolve
 from ..results import VERDICTS, Summary
 from ..store import Store
 from ..windows import Window
@@ -85,28 +86,27 @@ class History:
 
     def standing(self, segment: str, source: str) -> Standing | None:
         """None for a source with nothing recent against it."""
-        sources = self.segments.get(segment, SegmentHistory()).sources
+        sources = self._sources(segment)
         own = sources.filter(pc.equal(sources["source"], source))
         rows = own.select([column.name for column in fields(Standing)]).to_pylist()
         return Standing(**rows[0]) if rows else None
 
-    def flagged(self) -> pa.Table:
+    def flagged(self, segment: str | None = None) -> pa.Table:
         """`segment` and the `STANDINGS` of the sources that stand flagged, strongest first."""
         tables = []
-        for segment, past in (self.segments or {"": SegmentHistory()}).items():
-            rows = past.sources.filter(past.sources["flagged"])
-            tables.append(rows.add_column(0, "segment", pa.repeat(segment, len(rows))))
+        for name in (self.segments or [""]) if segment is None else [segment]:
+            rows = (sources := self._sources(name)).filter(sources["flagged"])
+            tables.append(rows.add_column(0, "segment", pa.repeat(name, len(rows))))
         order = [("score", "descending"), ("segment", "ascending"), ("source", "ascending")]
         return pa.concat_tables(tables).sort_by(order)
 
     def resolve(self, segment: str, source: str = "") -> tuple[str, str]:
         """The segment and the source that two metric labels stand for."""
-        if is_altered(segment):
-            segment = next((name for name in self.segments if label(name) == segment), segment)
-        if is_altered(source):
-            names = self.segments.get(segment, SegmentHistory()).sources["source"].to_pylist()
-            source = next((name for name in names if label(name) == source), source)
-        return segment, source
+        segment = resolve(segment, list(self.segments))
+        return segment, resolve(source, self._sources(segment)["source"])
+
+    def _sources(self, segment: str) -> pa.Table:
+        return self.segments[segment].sources if segment in self.segments else NOBODY
 
 
 def window_weight(config: Config) -> float:
@@ -114,8 +114,17 @@ def window_weight(config: Config) -> float:
     return (config.every or config.window) / config.window if config.window else DECISIVE
 
 
-def advance(history: History, store: Store, window: Window, weight: float) -> History:
-    """History after one more window, which must be later than those before."""
+def advance(
+    history: History,
+    store: Store,
+    window: Window,
+    weight: float,
+    only: Container[str] | None = None,
+) -> History:
+    """History after one more window, which must be later than those before.
+
+    Segments do not affect each other, so a reader saves time by asking for `only` some.
+    """
     summaries = store.summaries(window)
     records, usual = sum(summary.records for summary in summaries), history.usual_records
     if any(map(_is_judged, summaries)):
@@ -128,10 +137,14 @@ def advance(history: History, store: Store, window: Window, weight: float) -> Hi
         return history
 
     segments, signals = {}, {}
+    earlier = history.segments
+    if only is not None:
+        summaries = [summary for summary in summaries if summary.segment in only]
+        earlier = {segment: past for segment, past in earlier.items() if segment in only}
     for summary in filter(_is_judged, summaries):
-        past = history.segments.get(summary.segment, SegmentHistory())
+        past = earlier.get(summary.segment, SegmentHistory())
         segments[summary.segment], signals[summary.segment] = _with(past, store, summary, weight)
-    for segment, past in history.segments.items():
+    for segment, past in earlier.items():
         if segment not in segments and past.absent < SEGMENT_MEMORY:
             segments[segment] = _without(past, window, weight)
     recent = [*history.recent.items(), (window.name, signals)][-RECENT_WINDOWS:]

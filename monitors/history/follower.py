@@ -4,12 +4,14 @@ import logging
 import time
 from bisect import bisect_left
 from collections import deque
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
 from ..errors import SourcesieveError
+from ..folder import Stamp
 from ..ledger import Ledger, add_ledgers
 from ..results import Summary
-from ..store import Store, load_json, save_json
+from ..store import DamagedError, Store, load_json, save_json
 from ..windows import Window
 from .fold import History, advance, window_weight
 
@@ -20,9 +22,6 @@ HORIZON = 500  # windows that a fresh fold reads, and in which a change is notic
 HORIZON_LENGTHS = 20  # window lengths that it reaches at least, however densely windows slide
 REWIND = 16  # states kept in memory, so that a window slightly out of order costs little
 MAX_AHEAD = 86_400  # seconds; local times taken for UTC run up to 14 hours ahead
-
-Stamp = tuple[int, int]
-"""A file's time and size, which change when it is written again."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +54,8 @@ class Follower:
     def history(self) -> History:
         return self._states[-1].history
 
-    def catch_up(self) -> None:
-        """Fold what is new, from the last state that still holds."""
+    def catch_up(self, only: Container[str] | None = None) -> None:
+        """Fold what is new, from the last state that still holds: all segments, or `only` some."""
         weight = window_weight(self.store.config)
         horizon = max(HORIZON, round(HORIZON_LENGTHS / weight))
         stored = self._latest(horizon)
@@ -67,10 +66,10 @@ class Follower:
         state = states[-1]
         waiting = [entry for entry in stored if not state.folded or entry[0] > state.folded[-1][0]]
         if waiting:  # whoever wrote them may have changed the trusted list
-            self.store = Store.open(self.store.folder.location)
+            self.store = Store.open(self.store.folder)
         for window, stamp in waiting:
             try:
-                history = advance(state.history, self.store, window, weight)
+                history = advance(state.history, self.store, window, weight, only)
             except SourcesieveError as error:
                 log.error("History leaves out %s: %s", window, error)
                 self.unreadable.add(window)
@@ -90,15 +89,14 @@ class Follower:
 
     def _latest(self, most: int) -> list[tuple[Window, Stamp]]:
         """The last readable windows that do not lie in the future, unless all do."""
-        stamps = _stamps(self.store, "windows")
-        self.unreadable = {
-            w for w in self.unreadable if w.name in stamps and not self._is_readable(w)
-        }
-        for window in self.unreadable:
-            del stamps[window.name]
-        starts = sorted((int(name.partition("_")[0]), name) for name in stamps)
-        present = bisect_left(starts, (time.time() + MAX_AHEAD,)) or len(starts)
-        return [(Window.named(name), stamps[name]) for _, name in starts[:present][-most:]]
+        stored = self.store.stamped_windows()
+        if not stored:
+            Store.open(self.store.folder)  # raises if the store is gone, and not merely empty
+        if damaged := self.unreadable:
+            self.unreadable = {w for w, _ in stored if w in damaged and not self._is_readable(w)}
+            stored = [entry for entry in stored if entry[0] not in self.unreadable]
+        present = bisect_left(stored, time.time() + MAX_AHEAD, key=lambda entry: entry[0].start)
+        return stored[: present or None][-most:]
 
     def _is_readable(self, window: Window) -> bool:
         try:
@@ -117,25 +115,24 @@ class LedgerTotal:
         self._parts: dict[tuple[str, Stamp], Ledger] = {}
 
     def read(self) -> Ledger:
-        self._parts = {
-            key: self._parts.get(key) or replace(self._store.ledger(key[0]), examples={})
-            for key in _stamps(self._store, "ledgers").items()
-        }
+        if not (stamps := self._store.stamped_ledgers()):
+            Store.open(self._store.folder)  # raises if the store is gone, and not merely empty
+        self._parts = {key: self._parts.get(key) or self._part(key[0]) for key in stamps.items()}
         return add_ledgers(self._parts.values())
 
+    def _part(self, name: str) -> Ledger:
+        try:
+            return replace(self._store.ledger(name), examples={})
+        except DamagedError as error:  # no reason to hold back every alert
+            log.error("The record counts leave out a part: %s", error)
+            return Ledger()
 
-def read_history(store: Store) -> History:
-    """The history of a store as it is now. Nothing is written."""
+
+def read_history(store: Store, only: Container[str] | None = None) -> History:
+    """The history of a store as it is now, of all segments or `only` some. Nothing is written."""
     follower = Follower(store)
-    follower.catch_up()
+    follower.catch_up(only)
     return follower.history
-
-
-def _stamps(store: Store, subfolder: str) -> dict[str, Stamp]:
-    files = store.folder.listing(subfolder)
-    if not files:
-        Store.open(store.folder.location)  # raises if the store is gone, and not merely empty
-    return {file.base_name.removesuffix(".json"): (file.mtime_ns, file.size) for file in files}
 
 
 def _load(store: Store) -> Checkpoint:
@@ -146,5 +143,5 @@ def _load(store: Store) -> Checkpoint:
             if checkpoint.format == FORMAT_VERSION:
                 return checkpoint
         except SourcesieveError as error:
-            log.error("%s; history is rebuilt from the stored windows", error)
+            log.error("History is rebuilt from the stored windows: %s", error)
     return Checkpoint()

@@ -3,17 +3,17 @@
 import base64
 import json
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException
 from urllib.parse import unquote, urlsplit
 from urllib.request import Request, urlopen
 
-from prometheus_client import CollectorRegistry, push_to_gateway, write_to_textfile
+from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from ..errors import ConfigError, SourcesieveError
+from ..folder import write_output
 from ..history.fold import DECISIVE, History, advance
 from ..history.follower import Follower, LedgerTotal
 from ..labels import label
@@ -22,23 +22,19 @@ from .collector import ledger_metrics, result_metrics, single
 
 JOB = "sourcesieve"
 _TIMEOUT = 30
+_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 _WINDOW_END = "sourcesieve_window_end_timestamp_seconds"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Snapshot(Collector):
     """The metrics of a store at one moment."""
 
     metrics: list[Metric]
+    window_end: int | None
 
     def collect(self) -> list[Metric]:
         return self.metrics
-
-    @property
-    def registry(self) -> CollectorRegistry:
-        registry = CollectorRegistry()
-        registry.register(self)
-        return registry
 
 
 def snapshot(store: Store) -> Snapshot:
@@ -53,15 +49,13 @@ def snapshot(store: Store) -> Snapshot:
     summaries = follower.newest_summaries()
     records = ledger_metrics(LedgerTotal(store).read())
     ended = single("scan_timestamp_seconds", "When the last scan succeeded.", time.time())
-    return Snapshot([*result_metrics(store.config, history, summaries), *records, ended])
+    metrics = [*result_metrics(store.config, history, summaries), *records, ended]
+    return Snapshot(metrics, history.newest.end if history.newest else None)
 
 
 def write_metrics(metrics: Snapshot, path: str) -> None:
     """Replace a file atomically, as node_exporter's textfile collector needs."""
-    try:
-        write_to_textfile(path, metrics.registry)
-    except OSError as error:
-        raise SourcesieveError(f"cannot write {path}: {error.strerror}") from None
+    write_output(path, generate_latest(metrics))
 
 
 class Pushgateway:
@@ -79,39 +73,36 @@ class Pushgateway:
         secret = base64.b64encode(unquote(user).encode()).decode()
         self._headers = {"Authorization": f"Basic {secret}"} if user else {}
         self._url = f"{parts.scheme}://{address}{parts.path.rstrip('/')}"
-        self._group = {"instance": label(instance)}
+        self._instance = label(instance)
 
     def push(self, metrics: Snapshot) -> bool:
         """Replace the group, so that cleared sources vanish. False if it holds a newer window."""
-        registry = metrics.registry
-        end = registry.get_sample_value(_WINDOW_END)
+        # prometheus_client 0.22 would push a space in the name as a plus sign.
+        instance = base64.urlsafe_b64encode(self._instance.encode()).decode()
         try:
-            if end is not None and any(held > end for held in self._window_ends()):
+            if metrics.window_end and any(held > metrics.window_end for held in self._ends()):
                 return False
-            push_to_gateway(self._url, JOB, registry, self._group, handler=self._handler)
+            path = f"/metrics/job/{JOB}/instance@base64/{instance}"
+            self._send("PUT", path, generate_latest(metrics))
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
             raise SourcesieveError(f"cannot push metrics to {self._url}: {cause}") from None
         return True
 
-    def _window_ends(self) -> list[float]:
-        answer = self._send(f"{self._url}/api/v1/metrics", "GET", {}, None)
+    def _ends(self) -> list[float]:
+        answer = self._send("GET", "/api/v1/metrics")
         try:
             return [
                 float(group[_WINDOW_END]["metrics"][0]["value"])
                 for group in json.loads(answer)["data"]
-                if group["labels"] == {"job": JOB, **self._group} and _WINDOW_END in group
+                if group["labels"] == {"job": JOB, "instance": self._instance}
+                and _WINDOW_END in group
             ]
         except (ValueError, LookupError, TypeError):
             raise SourcesieveError(f"{self._url} does not answer as a Pushgateway does") from None
 
-    def _handler(
-        self, url: str, method: str, timeout: float, headers: list[tuple[str, str]], data: bytes
-    ) -> Callable[[], bytes]:
-        return lambda: self._send(url, method, dict(headers), data)
-
-    def _send(self, url: str, method: str, headers: dict[str, str], data: bytes | None) -> bytes:
-        request = Request(url, data, headers, method=method)
+    def _send(self, method: str, path: str, text: bytes | None = None) -> bytes:
+        request = Request(self._url + path, text, {"Content-Type": _TEXT}, method=method)
         for name, value in self._headers.items():
             request.add_unredirected_header(name, value)
         with urlopen(request, timeout=_TIMEOUT) as response:

@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..results import VERDICTS, Summary
 from ..windows import Window, iso
@@ -77,9 +76,7 @@ def standings(reader: Reader, query: Query) -> Json:
         raise NotFoundError("there are no standings yet; try again when /readyz answers")
     if query.window and reader.window(query.window) != window:
         raise NotFoundError("standings are kept only as of the newest window; pull them again")
-    flagged = reader.history.flagged().drop_columns(["flagged", "score"])
-    if query.segment is not None:
-        flagged = flagged.filter(pc.equal(flagged["segment"], query.segment))
+    flagged = reader.history.flagged(query.segment).drop_columns(["flagged", "score"])
     rows = flagged[query.offset : query.offset + query.limit].to_pylist()
     items = [row | {"since": iso(row["since"])} for row in rows]
     return _paged("standings", window, query, items, len(flagged))

@@ -1,10 +1,10 @@
-"""The live pages and the JSON API, as one WSGI application."""
+"""The live pages and the JSON API, from a request to its response."""
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from http import HTTPStatus
 from urllib.parse import parse_qsl
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from pydantic import ValidationError
 
@@ -12,34 +12,32 @@ from ..errors import ConfigError, SourcesieveError, suggest
 from ..history.fold import History
 from ..labels import label
 from ..store import Store
+from ..text import printable
 from ..windows import Window
 from . import api, pages
-from .evidence import Evidence, find
+from .evidence import Evidence, find, gather
 from .query import Query
 from .reading import NEARBY_VERDICTS, NotFoundError, Reader
 
 _WAITING_REFRESH = 5  # seconds
-_HEADERS = [
-    ("Content-Security-Policy", f"{pages.security_policy()}; frame-ancestors 'none'"),
-    ("X-Content-Type-Options", "nosniff"),
-    ("Referrer-Policy", "no-referrer"),
-    ("Cache-Control", "no-store"),
-    ("Allow", "GET, HEAD"),
-]
-
-
-_Route = Callable[[Reader, Query], str]
-
-
-class _ReadOnlyError(SourcesieveError):
-    pass
-
-
-_STATUSES = {
-    ConfigError: HTTPStatus.BAD_REQUEST,
-    NotFoundError: HTTPStatus.NOT_FOUND,
-    _ReadOnlyError: HTTPStatus.METHOD_NOT_ALLOWED,
+HEADERS = {
+    "Content-Security-Policy": f"{pages.security_policy()}; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+    "Allow": "GET, HEAD",
 }
+_JSON, _HTML = "application/json", "text/html; charset=utf-8"
+_STATUSES = {ConfigError: HTTPStatus.BAD_REQUEST, NotFoundError: HTTPStatus.NOT_FOUND}
+
+_Route = Callable[[Reader, Query], str | api.Json]
+
+
+@dataclass(frozen=True)
+class Response:
+    status: HTTPStatus
+    content_type: str
+    text: str
 
 
 class _Links:
@@ -56,33 +54,27 @@ class _Links:
         return f"source?{place.encoded(name=label(name))}"
 
 
-def application(store: Store, history: Callable[[], History] = History) -> WSGIApplication:
-    """Serve a store. A request only ever chooses among the names that the store lists."""
-
-    def respond(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
-        method, path = environ["REQUEST_METHOD"], environ.get("PATH_INFO") or "/"
-        try:
-            route, query = _understand(method, path, environ.get("QUERY_STRING", ""))
-            status, text = HTTPStatus.OK, route(Reader(store, history()), query)
-        except SourcesieveError as error:
-            status = _STATUSES.get(type(error), HTTPStatus.INTERNAL_SERVER_ERROR)
-            text = _refusal(path, status, str(error))
-        body = text.encode()
-        kind = "application/json" if _is_api(path) else "text/html; charset=utf-8"
-        headers = [("Content-Type", kind), ("Content-Length", str(len(body))), *_HEADERS]
-        start_response(f"{status.value} {status.phrase}", headers)
-        return [] if method == "HEAD" else [body]
-
-    return respond
-
-
-def _understand(method: str, path: str, asked: str) -> tuple[_Route, Query]:
+def answer(store: Store, history: History, method: str, target: str) -> Response:
+    """`target` is a path and a query. It only ever chooses among the names that the store lists."""
+    path, _, asked = target.partition("?")
     if method not in ("GET", "HEAD"):
-        raise _ReadOnlyError("results can only be read")
+        return _refusal(path, HTTPStatus.METHOD_NOT_ALLOWED, "results can only be read")
+    try:
+        route, query = _understand(path, asked)
+        found = route(Reader(store, history), query)
+    except SourcesieveError as error:
+        status = _STATUSES.get(type(error), HTTPStatus.INTERNAL_SERVER_ERROR)
+        return _refusal(path, status, str(error))
+    if isinstance(found, str):
+        return Response(HTTPStatus.OK, _HTML, found)
+    return Response(HTTPStatus.OK, _JSON, json.dumps(found))
+
+
+def _understand(path: str, asked: str) -> tuple[_Route, Query]:
     if path not in _ROUTES:
         raise NotFoundError(f"there is no such path; {suggest(path, _ROUTES)}")
     route, accepted = _ROUTES[path]
-    # WSGI hands over bytes as Latin-1. A form sends its empty fields; a program should not.
+    # A request comes decoded as Latin-1. A form sends its empty fields; a program should not.
     given = dict(parse_qsl(asked.encode("latin-1").decode(errors="replace"), _is_api(path)))
     # A filter that is mistyped, and so ignored, would put every source on a blocklist.
     if unknown := [key for key in given if key not in accepted.split()]:
@@ -99,11 +91,12 @@ def _is_api(path: str) -> bool:
     return path.startswith("/api/")
 
 
-def _refusal(path: str, status: HTTPStatus, cause: str) -> str:
+def _refusal(path: str, status: HTTPStatus, cause: str) -> Response:
+    cause = printable(cause, 1_000)
     if _is_api(path):
-        return json.dumps({"error": cause})
+        return Response(status, _JSON, json.dumps({"error": cause}))
     home = "../" * (path.count("/") - 1) or "./"
-    return pages.document(pages.message(status.phrase, cause, home))
+    return Response(status, _HTML, pages.document(pages.message(status.phrase, cause, home)))
 
 
 def _overview(reader: Reader, query: Query) -> str:
@@ -126,27 +119,23 @@ def _source(reader: Reader, query: Query) -> str:
 
 
 def _evidence(reader: Reader, query: Query) -> Evidence:
-    window = reader.window(query.window)
-    if query.window:
-        return find(reader, query.name, [window], query.segment)
-    sources = sum(summary.sources for summary in reader.summaries(window, query.segment))
-    # However long ago a standing was raised, the window that raised it holds the source.
-    held = reader.history.standing(*reader.history.resolve(query.segment or "", query.name))
-    raised = [w for w in reader.windows if held and w.end == held.since]
-    searched = sorted({*raised, *reader.around(window, NEARBY_VERDICTS // (sources or 1))})
-    return find(reader, query.name, searched, query.segment)
-
-
-def _as_json(answer: Callable[[Reader, Query], api.Json]) -> _Route:
-    return lambda reader, query: json.dumps(answer(reader, query))
+    searched = [window := reader.window(query.window)]
+    if not query.window:
+        sources = sum(summary.sources for summary in reader.summaries(window, query.segment))
+        # However long ago a standing was raised, the window that raised it holds the source.
+        held = reader.history.standing(*reader.history.resolve(query.segment or "", query.name))
+        raised = [w for w in reader.windows if held and w.end == held.since]
+        searched = sorted({*raised, *reader.around(window, NEARBY_VERDICTS // (sources or 1))})
+    summary, name = find(reader, query.name, searched, query.segment)
+    return gather(reader, summary, [name])[0]
 
 
 _ROUTES: dict[str, tuple[_Route, str]] = {
     "/": (_overview, "window segment search status ring sort offset"),
     "/source": (_source, "name window segment"),
-    "/api/windows": (_as_json(api.windows), "window segment limit"),
-    "/api/sources": (_as_json(api.sources), "window segment search status ring sort offset limit"),
-    "/api/rings": (_as_json(api.rings), "window segment offset limit"),
-    "/api/standings": (_as_json(api.standings), "window segment offset limit"),
-    "/api/source": (_as_json(lambda *asked: api.source(_evidence(*asked))), "name window segment"),
+    "/api/windows": (api.windows, "window segment limit"),
+    "/api/sources": (api.sources, "window segment search status ring sort offset limit"),
+    "/api/rings": (api.rings, "window segment offset limit"),
+    "/api/standings": (api.standings, "window segment offset limit"),
+    "/api/source": (lambda *asked: api.source(_evidence(*asked)), "name window segment"),
 }

@@ -3,24 +3,22 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...estimators.scoring.scores import Spread
 from ..errors import SourcesieveError, suggest
 from ..history.fold import Signals
 from ..history.standing import Standing
-from ..labels import is_altered
-from ..results import Profile, Ring, Summary
+from ..labels import is_altered, resolve
+from ..results import VERDICTS, Profile, Ring, Summary
 from ..windows import Window
-from .reading import NEARBY_VERDICTS, NEARBY_WINDOWS, NotFoundError, Reader, resolve
+from .reading import NEARBY_VERDICTS, NEARBY_WINDOWS, NotFoundError, Reader
 
 COVERAGE = 0.95  # of honest sources, whose share of a cell lies inside the range shown
 CELLS_SHOWN = 10  # of a column without an order
-_NAMES_COMPARED = 5_000  # with a name that was not found
+_NAMES_COMPARED, _LENGTH_COMPARED = 2_000, 200  # for a hint on a name that was not found
 _PAST_COLUMNS = ["source", "records", "score", "status"]
 
 
@@ -92,42 +90,57 @@ class Evidence:
     signals: Signals | None
 
 
-def find(reader: Reader, name: str, windows: Sequence[Window], segment: str | None) -> Evidence:
-    """From the newest of `windows` that flagged the source, or else the newest that holds it."""
+def find(
+    reader: Reader, name: str, windows: Sequence[Window], segment: str | None
+) -> tuple[Summary, str]:
+    """The newest result that flagged the source, or else the newest that holds it.
+
+    `name` may be a label, so the source's own name comes with it.
+    """
     newest, damage = None, None
-    others: list[str] = []
     for window in reversed(windows):
         try:
             for summary in reader.summaries(window, segment):
                 if newest and not summary.flagged_sources:
                     continue
-                names, statuses = reader.verdicts(summary, ["source", "status"]).columns
-                own = resolve(name, names.to_pylist()) if is_altered(name) else name
-                if (row := pc.index(names, own).as_py()) < 0:
-                    others += names[: _NAMES_COMPARED - len(others)].to_pylist()
-                elif statuses[row].as_py() == "flagged":
-                    return gather(reader, summary, [own])[0]
-                else:
-                    newest = newest or (summary, [own])
+                own = name
+                if is_altered(name):
+                    own = resolve(name, reader.verdicts(summary, ["source"])["source"])
+                status = reader.verdicts(summary, ["source", "status"], [own])["status"].to_pylist()
+                if status == ["flagged"]:
+                    return summary, own
+                if status and not newest:
+                    newest = summary, own
         except SourcesieveError as error:
             damage = error
     if newest:
-        return gather(reader, *newest)[0]
+        return newest
     if damage:
         raise damage
     where = f"the newest {len(windows):,} windows" if len(windows) > 1 else str(windows[0])
     where += f', segment "{segment}"' if segment else ""
-    hint = f"; {suggest(name, list(dict.fromkeys(others)))}" if others else ""
+    hint = _hint(reader, name, reader.summaries(windows[-1], segment))
     raise NotFoundError(f'there is no source "{name}" in {where}{hint}')
+
+
+def _hint(reader: Reader, name: str, summaries: Sequence[Summary]) -> str:
+    """A similar name, from those that sort beside it."""
+    others: list[str] = []
+    for summary in summaries:
+        if (room := _NAMES_COMPARED - len(others)) > 0:
+            names = reader.verdicts(summary, ["source"])["source"]
+            start = max(pc.sum(pc.less(names, name)).as_py() - room // 2, 0)
+            others += names[start : start + room].to_pylist()
+    short = dict.fromkeys(other for other in others if len(other) <= _LENGTH_COMPARED)
+    return f"; {suggest(name, short)}" if short else ""
 
 
 def gather(
     reader: Reader, summary: Summary, names: Sequence[str], reach: int = NEARBY_WINDOWS
 ) -> list[Evidence]:
     """The evidence on some sources of one result, with their past over up to `reach` windows."""
-    wanted = pa.array(names, pa.string())
     nearby = reader.nearby(summary, min(reach, NEARBY_VERDICTS // summary.sources))
-    windows, past = _past(reader, nearby, wanted)
+    windows, past = _past(reader, nearby, names)
     rings = {ring.number: ring for ring in summary.rings}
     return [
         Evidence(
@@ -140,25 +153,21 @@ def gather(
             standing=reader.history.standing(summary.segment, row["source"]),
             signals=reader.history.signals(summary.window, summary.segment),
         )
-        for row in _rows(reader.verdicts(summary), wanted)
+        for row in reader.verdicts(summary, VERDICTS.names, names).to_pylist()
     ]
 
 
 def _past(
-    reader: Reader, nearby: Sequence[Summary], names: pa.Array
+    reader: Reader, nearby: Sequence[Summary], names: Sequence[str]
 ) -> tuple[tuple[Window, ...], dict[str, list[Sighting]]]:
     windows = []
-    past: dict[str, list[Sighting]] = {name: [] for name in names.to_pylist()}
+    past: dict[str, list[Sighting]] = {name: [] for name in names}
     for other in nearby:
         with suppress(SourcesieveError):  # damaged, or expired since it was listed
-            for row in _rows(reader.verdicts(other, _PAST_COLUMNS), names):
+            for row in reader.verdicts(other, _PAST_COLUMNS, names).to_pylist():
                 past[row.pop("source")].append(Sighting(other.window, **row))
             windows.append(other.window)
     return tuple(windows), past
-
-
-def _rows(verdicts: pa.Table, names: pa.Array) -> list[dict[str, Any]]:
-    return verdicts.filter(pc.is_in(verdicts["source"], names)).to_pylist()
 
 
 def _histograms(profiles: Sequence[Profile], counts: list[list[int]]) -> tuple[Histogram, ...]:

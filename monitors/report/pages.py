@@ -9,7 +9,6 @@ from typing import Any, Protocol
 
 import jinja2
 import pyarrow as pa
-import pyarrow.compute as pc
 from markupsafe import Markup
 
 from ..config import Config
@@ -88,7 +87,6 @@ def overview(reader: Reader, summary: Summary, links: Links, query: Query, detai
     verdicts = reader.verdicts(summary, OVERVIEW_COLUMNS)
     listed, matching = select(verdicts, query, detail.rows)
     columns = _most_moved(summary.profiles)
-    standings = reader.history.flagged()
     return _page(
         "overview.html",
         wording.verdict(summary),
@@ -101,7 +99,7 @@ def overview(reader: Reader, summary: Summary, links: Links, query: Query, detai
         windows=reader.windows,
         newest=reader.window(None),
         signals=reader.history.signals(summary.window, summary.segment),
-        standings=standings.filter(pc.equal(standings["segment"], summary.segment))["source"],
+        standings=reader.history.flagged(summary.segment)["source"],
         columns=columns[:COLUMNS_SHOWN],
         columns_left_out=len(columns[COLUMNS_SHOWN:]),
         rings=summary.rings[:RING_COLOURS],
@@ -128,7 +126,7 @@ def source(evidence: Evidence, config: Config, links: Links) -> Page:
 
 
 def message(title: str, text: str, home: str | None = None) -> Page:
-    return _page("message.html", title, text=printable(text, 1_000), home=home)
+    return _page("message.html", title, text=text, home=home)
 
 
 def document(page: Page, script: str = "", **extras: Any) -> str:

@@ -6,17 +6,18 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..config import Config
 from ..errors import SourcesieveError, suggest
 from ..history.fold import History
-from ..labels import is_altered, label
+from ..labels import resolve
 from ..results import Summary, WindowResult
 from ..store import Store
 from ..windows import Window
 
 # What one page may read of neighbouring windows, so that its cost does not grow with the store.
-NEARBY_WINDOWS, NEARBY_SUMMARIES, NEARBY_VERDICTS = 96, 1_000, 1_000_000
+NEARBY_WINDOWS, NEARBY_SUMMARIES, NEARBY_VERDICTS = 96, 1_000, 5_000_000
 _FEWEST_NEARBY = 3
 
 
@@ -39,9 +40,13 @@ class InMemory:
     def summaries(self, window: Window) -> list[Summary]:
         return [result.summary for result in self._results[window].values()]
 
-    def verdicts(self, window: Window, segment: str, columns: Sequence[str] | None) -> pa.Table:
-        verdicts = self._results[window][segment].verdicts
-        return verdicts.select(columns or verdicts.column_names)
+    def verdicts(
+        self, window: Window, segment: str, columns: Sequence[str], sources: Sequence[str] | None
+    ) -> pa.Table:
+        rows = self._results[window][segment].verdicts.select(columns)
+        if sources is None:
+            return rows
+        return rows.filter(pc.is_in(rows["source"], pa.array(sources, pa.string())))
 
 
 class Reader:
@@ -73,7 +78,7 @@ class Reader:
         """That of one segment, if the window has it, or those of all, the most flagged first."""
         found = self._summaries(window)
         if segment is not None:
-            segment = resolve(segment, (summary.segment for summary in found))
+            segment = resolve(segment, [summary.segment for summary in found])
             return [summary for summary in found if summary.segment == segment]
         return sorted(found, key=lambda s: (-s.flagged_sources, -s.records, s.segment))
 
@@ -85,8 +90,10 @@ class Reader:
         hint = suggest(segment, others) if others else "it has no segments"
         raise NotFoundError(f'the window has no segment "{segment}"; {hint}')
 
-    def verdicts(self, summary: Summary, columns: Sequence[str] | None = None) -> pa.Table:
-        return self._verdicts(summary.window, summary.segment, columns)
+    def verdicts(
+        self, summary: Summary, columns: Sequence[str], sources: Sequence[str] | None = None
+    ) -> pa.Table:
+        return self._verdicts(summary.window, summary.segment, columns, sources)
 
     def around(self, window: Window, most: int = NEARBY_WINDOWS) -> list[Window]:
         """At most `most` windows, and fewer if they have many segments, with one in the middle."""
@@ -102,11 +109,6 @@ class Reader:
             with suppress(SourcesieveError):
                 found += (s for s in self._summaries(window) if s.segment == summary.segment)
         return found
-
-
-def resolve(text: str, names: Iterable[str]) -> str:
-    """The name that `text` stands for. Alerts and links give long or odd names as labels."""
-    return next((name for name in names if label(name) == text), text) if is_altered(text) else text
 
 
 def _seconds(text: str) -> float | None:

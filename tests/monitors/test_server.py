@@ -1,12 +1,17 @@
 import socket
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import pytest
 
+from sourcesieve.monitors import server
 from sourcesieve.monitors.errors import ConfigError, SourcesieveError
 from sourcesieve.monitors.metrics import monitor as monitoring
 from sourcesieve.monitors.metrics.monitor import Monitor
@@ -16,10 +21,10 @@ from tests.monitors.stored import new_store, put, samples
 ANY_PORT = "127.0.0.1:0"
 
 
-def get(url, path, **headers):
+def get(url, path, method="GET", **headers):
     connection = HTTPConnection(urlsplit(url).netloc, timeout=60)
     try:
-        connection.request("GET", path, headers=headers)
+        connection.request(method, path, headers=headers)
         response = connection.getresponse()
         return response.status, response.read().decode()
     finally:
@@ -70,10 +75,42 @@ def test_on_loopback_a_foreign_host_name_is_refused(monitor):
             assert {host: get(url, path, Host=host)[0] for host in hosts} == hosts
 
 
-def test_a_silent_client_holds_up_neither_others_nor_the_shutdown(monitor):
-    with socket.socket() as silent, serving(monitor, ANY_PORT) as url:
-        silent.connect(("127.0.0.1", urlsplit(url).port))
-        assert get(url, "/healthz")[0] == 200
+def test_nothing_can_be_written_loaded_or_run(monitor):
+    with serving(monitor, ANY_PORT) as url, urlopen(url) as page:
+        assert get(url, "/api/sources", "POST") == (405, '{"error": "results can only be read"}')
+        assert get(url, "/", "HEAD") == (200, "")
+    policy = page.headers["Content-Security-Policy"]
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
+    assert "script-src" not in policy
+
+
+def test_silent_clients_make_room_for_a_scrape_and_do_not_hold_up_the_end(monitor, monkeypatch):
+    monkeypatch.setattr(server, "MAX_CONNECTIONS", 4)
+    monitor.refresh()
+    with ExitStack() as stack, serving(monitor, ANY_PORT) as url:
+        address = "127.0.0.1", urlsplit(url).port
+        silent = [stack.enter_context(socket.create_connection(address, 20)) for _ in range(10)]
+        assert get(url, "/metrics")[0] == 200
+        assert [client.recv(1) for client in silent[:7]] == [b""] * 7
+
+
+def test_a_queue_for_pages_is_short_and_does_not_hold_up_a_scrape(monitor, monkeypatch):
+    monkeypatch.setattr(server, "PAGES_WAITING", 1)
+    go, answer = threading.Event(), server.answer
+    monkeypatch.setattr(server, "answer", lambda *asked: go.wait(60) and answer(*asked))
+    monitor.refresh()
+    with serving(monitor, ANY_PORT) as url, ThreadPoolExecutor(4) as pool:
+        pages = as_completed([pool.submit(get, url, "/api/windows") for _ in range(4)])
+        first, scrape = next(pages).result()[0], get(url, "/metrics")[0]
+        go.set()
+        assert [first, scrape, *(page.result()[0] for page in pages)] == [503, 200, 200, 200, 200]
+
+
+def test_an_address_past_the_limit_is_refused(monitor):
+    with serving(monitor, ANY_PORT) as url:
+        assert get(url, "/source?name=" + "x" * 60_000)[0] == 404
+        assert get(url, "/source?name=" + "x" * 66_000)[0] == 414
 
 
 def test_a_bare_port_means_loopback_and_a_bad_address_is_explained(monitor):

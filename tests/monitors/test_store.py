@@ -1,12 +1,16 @@
 import os
+import stat
 
+import pyarrow.parquet as pq
 import pytest
 
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.errors import ConfigError, SourcesieveError
+from sourcesieve.monitors.folder import write_output
 from sourcesieve.monitors.store import Store
 from sourcesieve.monitors.windows import ALL_TIME
 from sourcesieve.pipeline import scan_table
+from tests.monitors.stored import given, publish
 
 CONFIG = Config(source="who", values=["what"], segment="shop")
 
@@ -56,9 +60,59 @@ def test_results_of_another_job_are_not_mixed_in(store, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("header", "message"), [('{"format": 99}', "upgrade sourcesieve"), ('{"form', "damaged")]
+    ("header", "message"),
+    [
+        ('{"format": 99}', "upgrade sourcesieve"),
+        ('{"form', "damaged"),
+        ('{"format": 1}', "damaged"),
+        ('{"format": 1, "config": {"source": []}}', "damaged"),
+    ],
 )
 def test_a_newer_or_damaged_store_is_refused(tmp_path, header, message):
     (tmp_path / "store.json").write_text(header)
     with pytest.raises(SourcesieveError, match=message):
         Store.open(tmp_path)
+
+
+def test_files_that_others_left_in_a_store_are_passed_over(store):
+    for name in ("windows/0_0.json.bak", "windows/0_0 (copy).json", "ledgers/Thumbs.db"):
+        store.folder.write(name, b"")
+    assert (store.windows(), store.ledger_names()) == ([ALL_TIME], [])
+
+
+def test_some_sources_are_read_from_their_own_groups_of_rows(store, monkeypatch):
+    names = [f"s{number:05}" for number in range(17_000)] + ["z" * 5_000, "é"]
+    publish(store, given(ALL_TIME, ok=names))
+    groups, read = [], pq.ParquetFile.read_row_group
+    monkeypatch.setattr(
+        pq.ParquetFile, "read_row_group", lambda f, at, *a, **k: groups.append(at) or read(f, at)
+    )
+
+    def found(*wanted):
+        groups.clear()
+        return store.verdicts(ALL_TIME, "", ["source"], wanted)["source"].to_pylist(), groups
+
+    assert found("s08191") == (["s08191"], [0])
+    assert found("é", "s08192", "z" * 5_000) == (["s08192", "z" * 5_000, "é"], [1, 2])
+    assert found("a") == found() == ([], [])
+
+
+def test_a_flipped_bit_in_a_score_is_noticed(store, tmp_path):
+    publish(store, given(ALL_TIME, ["bad"]))
+    path = max((tmp_path / "out/verdicts/0_0").iterdir(), key=lambda path: path.stat().st_size)
+    scores, data = pq.read_metadata(path).row_group(0).column(2), bytearray(path.read_bytes())
+    data[scores.data_page_offset + scores.total_compressed_size - 1] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(SourcesieveError, match=r"is damaged .*checksum"):
+        store.verdicts(ALL_TIME, "")
+
+
+def test_an_output_goes_through_a_link_or_a_pipe_and_leaves_it_in_place(tmp_path):
+    link, pipe = tmp_path / "link", tmp_path / "pipe"
+    link.symlink_to("file")
+    os.mkfifo(pipe)
+    with pipe.open("r+b", buffering=0) as reader:
+        for path in (link, pipe):
+            write_output(str(path), b"text")
+        assert stat.S_ISFIFO(pipe.stat().st_mode)
+        assert reader.read(4) == (tmp_path / "file").read_bytes() == b"text"

@@ -7,7 +7,7 @@ from sourcesieve.monitors.history import follower as following
 from sourcesieve.monitors.history.follower import Follower, LedgerTotal, read_history
 from sourcesieve.monitors.ledger import Ledger
 from sourcesieve.monitors.store import Store
-from tests.monitors.stored import new_store, put, put_judged, window_at
+from tests.monitors.stored import given, new_store, publish, put, put_judged, window_at
 
 
 def put_random(store, number):
@@ -29,9 +29,9 @@ def folds(monkeypatch):
     """The windows that have been folded, in order."""
     windows, advance = [], following.advance
 
-    def counting(history, store, window, weight):
+    def counting(history, store, window, *more):
         windows.append(window)
-        return advance(history, store, window, weight)
+        return advance(history, store, window, *more)
 
     monkeypatch.setattr(following, "advance", counting)
     return windows
@@ -171,3 +171,23 @@ def test_ledger_parts_are_summed_and_read_only_when_they_change(tmp_path, monkey
     store.write_ledger("a", Ledger(read=50, used=49, late=1))
     assert total.read() == Ledger(read=51, used=49, late=1, rejected={"no source": 1})
     assert sorted(reads) == ["a", "a", "b"]
+
+
+def test_a_damaged_ledger_part_is_left_out_with_one_complaint(tmp_path, caplog):
+    store = new_store(tmp_path)
+    store.write_ledger("a", Ledger(read=5, used=5))
+    store.folder.write("ledgers/b.json", b"{")
+    total = LedgerTotal(store)
+    assert total.read().used == total.read().used == 5
+    assert caplog.text.count("b.json is damaged") == 1
+
+
+def test_one_segment_folds_as_it_does_among_all(tmp_path):
+    store = new_store(tmp_path, segment="g")
+    for number, segments in enumerate(["ab", "ab", "b", "ab"]):
+        publish(
+            store, *(given(window_at(store, number), [f"bad-{s}"], segment=s) for s in segments)
+        )
+    whole, part = read_history(store), read_history(store, only=["a"])
+    assert part.segments == {"a": whole.segments["a"]}
+    assert part.standing("a", "bad-a").windows == 3

@@ -151,8 +151,8 @@ def test_the_file_of_a_scan_with_one_window_names_its_flagged_sources(tmp_path):
     write_metrics(snapshot(store), str(tmp_path / "scan.prom"))
     found = samples((tmp_path / "scan.prom").read_text())
     assert set(by(found["source_evidence"], "source")) == {"x"}
-    with pytest.raises(SourcesieveError, match=r"cannot write .*nowhere.*No such file"):
-        write_metrics(snapshot(store), str(tmp_path / "nowhere" / "scan.prom"))
+    with pytest.raises(SourcesieveError, match=r"cannot write .*results: Is a directory"):
+        write_metrics(snapshot(store), str(tmp_path / "results"))
 
 
 @pytest.mark.parametrize("url", ["file:///tmp/x", "http://", "host:port", "http://[", ""])

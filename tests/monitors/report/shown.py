@@ -12,7 +12,7 @@ import numpy as np
 
 from sourcesieve.monitors.history.follower import read_history
 from sourcesieve.monitors.judging.judge import judge
-from sourcesieve.monitors.report.app import application
+from sourcesieve.monitors.report.app import answer
 from tests.monitors.stored import new_store, publish, window_at
 from tests.monitors.tables import count_table
 
@@ -58,7 +58,6 @@ def attacked_store(folder):
 @dataclass(frozen=True)
 class Response:
     status: int
-    headers: dict
     body: str
 
     @property
@@ -71,18 +70,13 @@ class Response:
 
 
 def client(store, history=None):
-    """A function that asks the store's application for a path."""
+    """A function that asks the store's pages for a path."""
     history = history or read_history(store)
-    app = application(store, lambda: history)
 
     def get(address, method="GET", **query):
         path, _, asked = address.partition("?")
-        environ = {"REQUEST_METHOD": method, "PATH_INFO": path}
-        started = []
-        body = app(
-            environ | {"QUERY_STRING": asked or urlencode(query)}, lambda *x: started.extend(x)
-        )
-        return Response(int(started[0][:3]), dict(started[1]), b"".join(body).decode())
+        response = answer(store, history, method, f"{path}?{asked or urlencode(query)}")
+        return Response(response.status, response.text)
 
     return get
 

@@ -72,15 +72,6 @@ def test_a_bad_request_gets_a_page_with_the_cause(get, address, status, cause):
     assert cause in page.words
 
 
-def test_nothing_can_be_written_loaded_or_run(get):
-    assert get("/", method="POST").status == 405
-    head = get("/", method="HEAD")
-    assert (head.status, head.body) == (200, "")
-    policy = head.headers["Content-Security-Policy"]
-    assert "default-src 'none'" in policy
-    assert not re.search("unsafe|script-src", policy)
-
-
 def test_an_empty_store_waits_for_results(tmp_path):
     get = client(new_store(tmp_path))
     assert "No results yet" in get("/").words
