@@ -7,25 +7,32 @@ from typing import Any
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
-from apache_beam.transforms.window import GlobalWindows
+from apache_beam.transforms.window import GlobalWindows, SlidingWindows
 from apache_beam.utils.timestamp import Timestamp
 
 from ...monitors.config import Config
+from ...monitors.errors import ConfigError
 from ..readers.batch import Batch, Rows
 from ..readers.nested import batch_of_dicts
-from ..readers.tables import batches_of_table
+from ..readers.tables import BATCH_ROWS, batches_of_table
 
 _GATHERED_RECORDS = 50_000  # enough to hide the millisecond that each batch costs
 
 
 class GatherRecords(beam.PTransform):
-    """Dicts, rows and Arrow tables, in any windows, to batches in the global window."""
+    """Dicts, rows and Arrow tables to batches in the global window."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
 
     def expand(self, records: beam.PCollection) -> beam.PCollection:
+        windows = records.windowing.windowfn
+        if isinstance(windows, SlidingWindows) and windows.size > windows.period:
+            raise ConfigError(
+                "the input is in sliding windows, so each record would count several times; "
+                "pass it from before its WindowInto, and set window and every in the config"
+            )
         gather = _Gather(self.config) if records.is_bounded else _GatherArrivals(self.config)
         if not records.windowing.is_default():  # the step costs more for each record than the rest
             records |= "Unwindow" >> beam.WindowInto(GlobalWindows())
@@ -42,7 +49,7 @@ class _Gather(beam.DoFn):
     def process(self, element: Any) -> Iterable[Batch] | None:
         if type(element) is not dict:
             if isinstance(element, pa.Table | pa.RecordBatch):
-                return batches_of_table(pa.table(element), self.config)
+                return self._of_table(element)
             element = _as_dict(element)
         self.records.append(element)
         return [self._flush()] if len(self.records) >= _GATHERED_RECORDS else None
@@ -50,6 +57,13 @@ class _Gather(beam.DoFn):
     def finish_bundle(self) -> Iterator[Any]:
         if self.records:
             yield GlobalWindows.windowed_value(self._flush())
+
+    def _of_table(self, element: pa.Table | pa.RecordBatch) -> Iterator[Batch]:
+        """Of copies, since Beam pickles batches and a pickled slice holds all of its table."""
+        for start in range(0, len(element), BATCH_ROWS):
+            slices = pa.table(element[start : start + BATCH_ROWS]).to_batches()
+            rows = pa.Table.from_batches([pa.concat_batches([part]) for part in slices])
+            yield from batches_of_table(rows, self.config, first=start + 1)
 
     def _flush(self) -> Batch:
         records, self.records = self.records, []
@@ -65,7 +79,7 @@ class _GatherArrivals(_Gather):
 
     def process(self, element: Any, stamp: Any = beam.DoFn.TimestampParam) -> Any:
         if isinstance(element, pa.Table | pa.RecordBatch):
-            batches = batches_of_table(pa.table(element), self.config)
+            batches = self._of_table(element)
             return (_arrived(batch, np.full(batch.read, stamp.micros)) for batch in batches)
         self.arrivals.append(stamp.micros)
         return super().process(element)

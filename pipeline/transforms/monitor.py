@@ -22,7 +22,7 @@ class MonitorSources(beam.PTransform):
     """Records to one `WindowResult` for each window and segment.
 
     The input holds dicts, `beam.Row`s, named tuples, or Arrow tables or record batches. Windows
-    come from the config's time column, whatever windows the input has. If it is unbounded, an
+    come from the config's time column, not from the input's windows. If it is unbounded, an
     element's timestamp says when it arrived, which decides whether it is late.
 
     The Beam counters `records_read`, `_used`, `_rejected` and `_late` account for every record.

@@ -1,5 +1,7 @@
 """The Beam transforms and the notebook call, on the same records."""
 
+import pickle
+
 import apache_beam as beam
 import pandas as pd
 import polars as pl
@@ -7,8 +9,11 @@ import pyarrow as pa
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
+from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.errors import ConfigError
+from sourcesieve.monitors.store import Store
 from sourcesieve.pipeline import MonitorSources, SplitRecords, scan_table
+from sourcesieve.pipeline.transforms.gather import GatherRecords
 from tests.pipeline.shifts import JOB, LIES, records, table
 
 SLIDING = JOB | {"window": "90m", "every": "1h"}
@@ -41,6 +46,41 @@ def test_every_element_is_counted_in_beams_metrics():
     counters = pipeline.run().metrics().query()["counters"]
     counts = {counter.key.metric.name: counter.committed for counter in counters}
     assert (counts["records_used"], counts["records_rejected"]) == (len(records()), 2)
+
+
+def test_results_totals_and_dead_letters_are_stored(tmp_path):
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        _ = elements(pipeline, "dicts", {"stars": 1}) | MonitorSources(JOB, out=tmp_path)
+    store = Store.open(tmp_path)
+    [ledger] = map(store.ledger, store.ledger_names())
+    assert (ledger.used, ledger.rejected) == (len(records()), {"no source": 1})
+    assert sum(store.summaries(window)[0].records for window in store.windows()) == ledger.used
+    assert len(list(tmp_path.glob("dead-letters/*"))) == 1
+
+
+def test_the_windows_of_the_input_have_no_effect():
+    expected = [essentials(result) for result in scan_table(table(), **JOB).results]
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        stamped = elements(pipeline, "dicts") | beam.Map(
+            lambda record: beam.window.TimestampedValue(record, record["stars"])
+        )
+        results = stamped | beam.WindowInto(beam.window.FixedWindows(2)) | MonitorSources(JOB)
+        assert_that(results | beam.Map(essentials), equal_to(expected))
+
+
+@pytest.mark.parametrize("transform", [MonitorSources, SplitRecords])
+def test_an_input_whose_sliding_windows_repeat_each_record_is_refused(transform):
+    sliding = beam.WindowInto(beam.window.SlidingWindows(30, 10))
+    with pytest.raises(ConfigError, match="count several times"):
+        elements(beam.Pipeline("FnApiRunner"), "dicts") | sliding | transform(JOB)
+
+
+def test_a_batch_of_a_slice_does_not_carry_the_whole_table():
+    whole = pa.concat_tables([table()] * 20).combine_chunks()
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        batches = pipeline | beam.Create([whole[:10]]) | GatherRecords(Config(**JOB))
+        small = batches | beam.Map(lambda batch: len(pickle.dumps(batch)) < 5_000)
+        assert_that(small, equal_to([True]))
 
 
 @pytest.mark.parametrize("shape", ["dicts", "arrow"])
