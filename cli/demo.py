@@ -71,7 +71,7 @@ def _watch(
     """A thread appends records to a file, and `watch` follows it."""
     from ..monitors.store import Store
     from ..monitors.windows import iso
-    from ..pipeline.live.feeding import in_real_time
+    from ..pipeline.producing import in_real_time
     from ..pipeline.writing import write_file
     from .summary import print_results
 

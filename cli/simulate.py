@@ -64,7 +64,7 @@ def simulate(
     seed: int,
 ) -> None:
     """Write records in which the attackers are known: a day of them, or a live stream."""
-    from ..pipeline.live.feeding import in_real_time, write_kafka
+    from ..pipeline.producing import in_real_time, write_kafka
     from ..pipeline.simulate import SCENARIOS, Simulation
     from ..pipeline.writing import write_file, write_stream
 

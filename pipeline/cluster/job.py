@@ -15,8 +15,8 @@ from ...monitors.errors import ConfigError
 from ...monitors.results import WindowResult
 from ...monitors.store import Store, digest
 from ..counting.kinds import with_kinds
-from ..live.feed import Feed
-from ..live.kafka import KafkaReader, Topic, client_settings
+from ..live.inputs.kafka import KafkaReader, Topic, client_settings
+from ..live.stream import Stream
 from ..options import DATAFLOW, pipeline_options, runner_of
 from ..settle import settle
 from ..transforms.accounts import KeepAccounts
@@ -86,7 +86,7 @@ def _from_kafka(url: str, config: Config) -> tuple[Config, beam.PTransform, str]
     patience = time.monotonic() + _SAMPLE_SECONDS
     declared = all(value.kind for value in config.values)
     with closing(KafkaReader(url, config)) as reader:
-        sample = Feed(reader, config).sample(lambda: declared and time.monotonic() > patience)
+        sample = Stream(reader, config).sample(lambda: declared and time.monotonic() > patience)
     config = settle(config, sample)
     # A job that reads the same records again has the same name, so that they count once.
     name = digest(repr((url, starts, config)).encode())

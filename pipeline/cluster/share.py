@@ -9,8 +9,8 @@ from ...monitors.errors import SourcesieveError
 from ..counting.lateness import last_window_end
 from ..counting.times import SECOND
 from ..live.clock import Clock
-from ..live.feed import Feed
-from ..live.kafka import KafkaReader, Topic, client_library, client_settings, connect
+from ..live.inputs.kafka import KafkaReader, Topic, client_library, client_settings, connect
+from ..live.stream import Stream
 from ..readers.batch import Batch
 
 State = tuple[dict[str, Any], dict[int, Clock]]
@@ -29,24 +29,24 @@ class Share:
         position, clocks = state or (None, None)
         self._url, self._config = url, config
         self._reader = KafkaReader(url, config, position, which)
-        self._feed = Feed(self._reader, config, clocks)
+        self._stream = Stream(self._reader, config, clocks)
         self._looked = time.monotonic()
         self._newest: dict[int, int] = {}  # each partition's stamp when last looked at
 
     @property
     def state(self) -> State:
-        return self._reader.position, self._feed.clocks
+        return self._reader.position, self._stream.clocks
 
     @property
     def watermark(self) -> int:
-        return self._feed.watermark
+        return self._stream.watermark
 
     @property
     def backlog(self) -> int:
         return self._reader.backlog
 
     def poll(self) -> list[Batch]:
-        batches = self._feed.poll()
+        batches = self._stream.poll()
         if time.monotonic() - self._looked >= self._config.live.idle:
             self._follow_the_topic()
             self._looked = time.monotonic()
@@ -61,8 +61,8 @@ class Share:
         Here their newest stamps stand for those. Following only stops this share from holding the
         job's watermark, which the other shares still set.
         """
-        clocks = self._feed.clocks
-        quiet = self._feed.quiet == clocks.keys()
+        clocks = self._stream.clocks
+        quiet = self._stream.quiet == clocks.keys()
         if not quiet and any(len(clock.sources) > _FEW_SOURCES for clock in clocks.values()):
             return
         try:

@@ -13,7 +13,7 @@ from ...monitors.windows import Window
 from ..transforms.judge import JudgeCounts
 from ..transforms.write import WriteResults
 from . import checkpoint
-from .panes import counts_by_segment
+from .open_counts import counts_by_segment
 
 
 def judge_windows(windows: Sequence[Window], store: Store, options: PipelineOptions) -> None:

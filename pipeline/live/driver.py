@@ -20,8 +20,8 @@ from . import checkpoint
 from .checkpoint import Checkpoint
 from .clock import NO_CEILING
 from .closing import judge_windows
-from .feed import Feed
-from .panes import OpenPanes
+from .open_counts import OpenCounts
+from .stream import Stream
 
 LEDGER_NAME = "watch"
 
@@ -33,17 +33,19 @@ _MAX_DEAD_LETTER_BYTES = 16 << 20  # held in memory
 
 
 class Driver:
-    def __init__(self, feed: Feed, store: Store, saved: Checkpoint, beam: PipelineOptions) -> None:
-        self._feed, self._store, self._beam = feed, store, beam
+    def __init__(
+        self, stream: Stream, store: Store, saved: Checkpoint, beam: PipelineOptions
+    ) -> None:
+        self._stream, self._store, self._beam = stream, store, beam
         self._config = store.config
         self._saved = replace(saved, config=store.config, counts=None, dead_letters=None)
-        self._panes = OpenPanes(store.config, saved.counts)
+        self._panes = OpenCounts(store.config, saved.counts)
         self._dead_letters: list[pa.Table] = []
         self._next_checkpoint = 0.0
         self._more_closed = False
         self.ledger = saved.ledger
         self._write_accounts(saved.dead_letters)
-        for clock in feed.clocks.values():  # a lateness raised since must not reopen a window
+        for clock in stream.clocks.values():  # a lateness raised since must not reopen a window
             clock.time = max(clock.time, saved.stored_until + store.config.live.lateness)
 
     @property
@@ -67,7 +69,7 @@ class Driver:
         Those that could still get records are judged too, but stay open in the checkpoint. Closing
         them would let one far-off time make the next run's records late.
         """
-        self._feed.finish()
+        self._stream.finish()
         while windows := self._judge_closed():
             yield windows
         self.save()
@@ -79,9 +81,9 @@ class Driver:
 
     def save(self) -> None:
         started = time.monotonic()
-        position = self._feed.reader.position
+        position = self._stream.reader.position
         self._saved = replace(
-            self._saved, position=position, clocks=self._feed.clocks, ledger=self.ledger
+            self._saved, position=position, clocks=self._stream.clocks, ledger=self.ledger
         )
         letters = pa.concat_tables(self._dead_letters) if self._dead_letters else None
         whole = replace(self._saved, counts=self._panes.total(), dead_letters=letters)
@@ -98,7 +100,7 @@ class Driver:
 
     def _count(self) -> int:
         ledgers: list[Ledger] = []
-        for batch in self._feed.poll():
+        for batch in self._stream.poll():
             records = self._panes.admit(interpret(batch, self._config))
             counted = count_records(records, self._config)
             for table in counted.counts:
@@ -110,7 +112,7 @@ class Driver:
         return sum(ledger.read for ledger in ledgers)
 
     def _judge_closed(self) -> list[Window]:
-        until = self._feed.watermark - self._config.live.lateness
+        until = self._stream.watermark - self._config.live.lateness
         if windows := self._panes.windows(self._saved.stored_until, until, _WINDOWS_PER_RUN):
             self.save()
             judge_windows(windows, self._store, self._beam)

@@ -18,13 +18,13 @@ from ..settle import settle
 from . import checkpoint
 from .checkpoint import Checkpoint
 from .driver import Driver
-from .feed import Feed
-from .files import FileReader
 from .housekeeping import expire, sole_writer
-from .kafka import KafkaReader, Topic
+from .inputs.folder import FolderReader
+from .inputs.kafka import KafkaReader, Topic
+from .inputs.reader import Reader
+from .inputs.stdin import StdinReader
 from .notices import Notices
-from .pipe import PipeReader
-from .reader import Reader
+from .stream import Stream
 
 log = logging.getLogger("sourcesieve.watch")
 
@@ -34,23 +34,23 @@ class Watch:
 
     def __init__(self, reader: Reader, store: Store, saved: Checkpoint) -> None:
         self.store, self.monitor, self.ledger = store, Monitor(store), saved.ledger
-        self._feed, self._saved = Feed(reader, store.config, saved.clocks), saved
+        self._stream, self._saved = Stream(reader, store.config, saved.clocks), saved
 
     def run(self, beam: PipelineOptions, stop: Callable[[], bool]) -> Iterator[list[Window]]:
         """After each step, the windows that it stored. Ends on `stop`, or with the input."""
         self.monitor.refresh()
         if not (self._saved.clocks or self._settle(stop)):
             return
-        feed, config = self._feed, self.store.config
-        driver = Driver(feed, self.store, self._saved, beam)
+        stream, config = self._stream, self.store.config
+        driver = Driver(stream, self.store, self._saved, beam)
         self._saved = Checkpoint(self._saved.input, config)  # lets go of the first counts
-        notices = Notices(driver.ledger, config, isinstance(feed.reader, KafkaReader))
+        notices = Notices(driver.ledger, config, isinstance(stream.reader, KafkaReader))
         while not stop():
             windows = driver.step()
-            if notice := notices.about(driver.ledger, feed.watermark):
+            if notice := notices.about(driver.ledger, stream.watermark):
                 log.warning(notice)
             yield self._announce(windows, driver)
-            if feed.reader.ended and not stop():
+            if stream.reader.ended and not stop():
                 for windows in driver.finish():
                     yield self._announce(windows, driver)
                     if stop():
@@ -65,9 +65,9 @@ class Watch:
             self.monitor.beat()
             return stop()
 
-        if sample := self._feed.sample(beat_and_stop):
-            self._feed.config = settle(self.store.config, sample)
-            self.store = Store.create(self.store.folder.location, self._feed.config)
+        if sample := self._stream.sample(beat_and_stop):
+            self._stream.config = settle(self.store.config, sample)
+            self.store = Store.create(self.store.folder.location, self._stream.config)
         return bool(sample)
 
     def _announce(self, windows: list[Window], driver: Driver) -> list[Window]:
@@ -78,7 +78,7 @@ class Watch:
             gc.collect()  # a Beam run leaves cycles behind, which would linger for many windows
         else:
             self.monitor.refresh_ledger()
-        self.monitor.beat(self._feed.lag, self._feed.reader.backlog)
+        self.monitor.beat(self._stream.lag, self._stream.reader.backlog)
         return windows
 
 
@@ -113,5 +113,5 @@ def _reader(location: str, config: Config, position: dict[str, Any], out: str) -
     if location.startswith("kafka://"):
         return KafkaReader(location, config, position)
     if location == "-":
-        return PipeReader(config)
-    return FileReader(location, config, position, skip=out)
+        return StdinReader(config)
+    return FolderReader(location, config, position, skip=out)

@@ -10,7 +10,8 @@ import pytest
 from sourcesieve.monitors.errors import ConfigError, SourcesieveError
 from sourcesieve.monitors.folder import Folder
 from sourcesieve.monitors.store import Store
-from sourcesieve.pipeline.live import files, panes
+from sourcesieve.pipeline.live import open_counts
+from sourcesieve.pipeline.live.inputs import folder
 from sourcesieve.pipeline.live.watch import open_watch
 from sourcesieve.pipeline.options import pipeline_options
 from sourcesieve.pipeline.readers.inputs import find_files
@@ -63,7 +64,7 @@ def scanned(inbox, config):
     ],
 )
 def test_watch_gives_the_verdicts_of_scan(inbox, out, monkeypatch, scenario, settings):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 200_000)
+    monkeypatch.setattr(folder, "BLOCK_BYTES", 200_000)
     (inbox / "a.jsonl").write_bytes(as_lines(clicks(6_000, 2, scenario=scenario)))
     config = job(QUICK, **settings)
     expected = scanned(inbox, config)
@@ -99,7 +100,7 @@ def test_a_source_that_lies_about_time_makes_nobody_late(inbox, out):
 def test_files_that_cover_the_same_hours_do_not_make_each_other_late(
     inbox, out, monkeypatch, shared_by, block_bytes
 ):
-    monkeypatch.setattr(files, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(folder, "BLOCK_BYTES", block_bytes)
     records = clicks(3_000, 3)
     for host, digits in enumerate(["0123", "456", "789"]):
         share = [record for record in records if str(record[shared_by])[-1] in digits]
@@ -128,7 +129,7 @@ def test_a_disk_that_fills_at_any_write_changes_no_outcome(inbox, tmp_path, monk
     for at in (300, 700, 1_100):
         records[at : at + 2] = [click("slow", START - 2 * HOUR), {"junk": at}]
     (inbox / "a").write_bytes(as_lines(records))
-    monkeypatch.setattr(files, "BLOCK_BYTES", 50_000)
+    monkeypatch.setattr(folder, "BLOCK_BYTES", 50_000)
     replace, writes, failing = Folder._replace, [], None
 
     def counting(folder, path, data):
@@ -238,8 +239,8 @@ def test_made_up_segments_are_judged_as_one(inbox, out):
 
 @pytest.mark.parametrize("sprayed", ["country", "time"])
 def test_a_source_that_would_fill_the_memory_is_cut_off_alone(inbox, out, monkeypatch, sprayed):
-    monkeypatch.setattr(panes, "MAX_OPEN_BYTES", 400_000)
-    monkeypatch.setattr(files, "BLOCK_BYTES", 100_000)
+    monkeypatch.setattr(open_counts, "MAX_OPEN_BYTES", 400_000)
+    monkeypatch.setattr(folder, "BLOCK_BYTES", 100_000)
     records = []
     for n, honest in enumerate(clicks(1_000, 0.9)):
         made_up = (
@@ -248,5 +249,5 @@ def test_a_source_that_would_fill_the_memory_is_cut_off_alone(inbox, out, monkey
         records += [honest, *(click("evil", START) | {sprayed: m[sprayed]} for m in made_up)]
     (inbox / "a").write_bytes(as_lines(records))
     ledger = watch(inbox, job(), out, has_read(len(records)))
-    assert ledger.rejected[panes.CROWDED_OUT] > 1_000
+    assert ledger.rejected[open_counts.CROWDED_OUT] > 1_000
     assert all("evil" in record for _, _, record in dead_letters(out))

@@ -8,11 +8,11 @@ from itertools import islice
 
 import pyarrow as pa
 
-from ...monitors.config import Config
-from ..readers import files
-from ..readers.batch import Batch
-from ..readers.blocks import BLOCK_BYTES, count_lines
-from ..readers.inputs import InputFile
+from ....monitors.config import Config
+from ...readers import files
+from ...readers.batch import Batch
+from ...readers.blocks import BLOCK_BYTES, count_lines
+from ...readers.inputs import InputFile
 from .bookmarks import Bookmark
 from .lines import Lines
 
@@ -21,12 +21,12 @@ _NEXT_LINE = re.compile(rb"\s*[^\r\n]*")
 
 
 @contextmanager
-def open_tail(file: InputFile, config: Config) -> Iterator["Tail"]:
+def open_growing(file: InputFile, config: Config) -> Iterator["GrowingFile"]:
     with files.explained(file.name), file.files.open_input_file(file.path) as raw:
-        yield Tail(file, raw, config)
+        yield GrowingFile(file, raw, config)
 
 
-class Tail:
+class GrowingFile:
     def __init__(self, file: InputFile, raw: pa.NativeFile, config: Config) -> None:
         self._file, self._config, self._stream = file, config, files.decoded(raw, config)
         self._seekable = self._stream is raw

@@ -8,22 +8,22 @@ import pyarrow.parquet as pq
 import pytest
 
 from sourcesieve.monitors.errors import ConfigError
-from sourcesieve.pipeline.live import files
-from sourcesieve.pipeline.live.files import FileReader
+from sourcesieve.pipeline.live.inputs import folder
+from sourcesieve.pipeline.live.inputs.folder import FolderReader
 from tests.pipeline.live.streams import START, as_lines, click, job
 
 
 @pytest.fixture(params=["running", "restarted"])
 def news(request, tmp_path, monkeypatch):
     """Gives the numbers of the records that are new in `tmp_path`."""
-    monkeypatch.setattr(files, "WAIT_SECONDS", 0.001)
-    monkeypatch.setattr(files, "_REST_FACTOR", 0)
-    readers = [FileReader(str(tmp_path), job(), None, "results")]
+    monkeypatch.setattr(folder, "WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(folder, "_REST_FACTOR", 0)
+    readers = [FolderReader(str(tmp_path), job(), None, "results")]
 
     def read():
         if request.param == "restarted":
             position = json.loads(json.dumps(readers[-1].position))
-            readers.append(FileReader(str(tmp_path), job(), position, "results"))
+            readers.append(FolderReader(str(tmp_path), job(), position, "results"))
         batches = [delivery.batch for _ in range(8) for delivery in readers[-1].read()]
         return [int(name) for batch in batches for name in batch.fields["publisher"].to_pylist()]
 

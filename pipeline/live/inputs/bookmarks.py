@@ -8,8 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from ...monitors.store import digest
-from ..readers.inputs import InputFile
+from ....monitors.store import digest
+from ...readers.inputs import InputFile
 
 _KNOWN_BY_BYTES = 4_096
 _GONE_FILES_KEPT = 1_000  # a rotated file may come back under another name

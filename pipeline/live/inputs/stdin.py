@@ -7,17 +7,17 @@ import time
 from collections.abc import Collection
 from typing import Any
 
-from ...monitors.config import Config
-from ...monitors.errors import SourcesieveError
-from ..readers.blocks import BLOCK_BYTES, count_lines
-from ..readers.files import HEAD_BYTES, find_start, format_of
+from ....monitors.config import Config
+from ....monitors.errors import SourcesieveError
+from ...readers.blocks import BLOCK_BYTES, count_lines
+from ...readers.files import HEAD_BYTES, find_start, format_of
 from .lines import Lines
 from .reader import WAIT_SECONDS, Delivery
 
 _NAME, _DESCRIPTOR = "standard input", 0
 
 
-class PipeReader:
+class StdinReader:
     """What was read but not checkpointed cannot be read again."""
 
     partitions = (0,)

@@ -22,7 +22,7 @@ CROWDED_OUT, OTHER_SEGMENTS = "over the memory limit", "(other)"
 _LARGE_SHARE, _LARGE_MULTIPLE = 0.1, 10
 
 
-class OpenPanes:
+class OpenCounts:
     def __init__(self, config: Config, counts: Counts | None = None) -> None:
         self._config = config
         self._replace(counts)

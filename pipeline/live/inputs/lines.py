@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...monitors.config import Config
-from ..readers.batch import Batch
-from ..readers.blocks import Block, Header, Part, count_lines, literal
-from ..readers.files import parse
-from ..readers.names import find
+from ....monitors.config import Config
+from ...readers.batch import Batch
+from ...readers.blocks import Block, Header, Part, count_lines, literal
+from ...readers.files import parse
+from ...readers.names import find
 
 MAX_LINE_BYTES = 1 << 20  # Kafka's default limit on a message
 MAX_QUOTED_LINES = 1_000

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sourcesieve.pipeline.live.lines import MAX_LINE_BYTES, TOO_LONG, UNCLOSED_QUOTE, Lines
+from sourcesieve.pipeline.live.inputs.lines import MAX_LINE_BYTES, TOO_LONG, UNCLOSED_QUOTE, Lines
 from sourcesieve.pipeline.readers.delimited import read_header
 from tests.pipeline.live.streams import job
 

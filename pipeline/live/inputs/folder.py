@@ -10,16 +10,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...monitors.config import Config
-from ...monitors.errors import ConfigError, SourcesieveError
-from ..counting.times import EARLIEST, SECOND, parse_times
-from ..readers.batch import Batch
-from ..readers.blocks import BLOCK_BYTES
-from ..readers.inputs import InputFile, find_files
+from ....monitors.config import Config
+from ....monitors.errors import ConfigError, SourcesieveError
+from ...counting.times import EARLIEST, SECOND, parse_times
+from ...readers.batch import Batch
+from ...readers.blocks import BLOCK_BYTES
+from ...readers.inputs import InputFile, find_files
+from ..clock import FIRST_RECORDS, NO_CEILING, UNSET
 from .bookmarks import Bookmarks, version_of
-from .clock import FIRST_RECORDS, NO_CEILING, UNSET
+from .growing_file import open_growing
 from .reader import WAIT_SECONDS, Delivery
-from .tail import open_tail
 
 log = logging.getLogger("sourcesieve.watch")
 
@@ -29,7 +29,7 @@ _REST_FACTOR = 10  # a folder that is slow to list is listed less often
 _LOOK_AGAIN = "no version"
 
 
-class FileReader:
+class FolderReader:
     """Files are read in the order of their times, each to its end.
 
     The clock waits at the time where the next file begins, so files that cover the same hours, such
@@ -107,7 +107,7 @@ class FileReader:
         """The time of the next records. A file that a crash interrupted is finished first."""
         if self._seen.get(file.path) == "":
             return UNSET
-        with suppress(SourcesieveError), open_tail(file, self._config) as tail:
+        with suppress(SourcesieveError), open_growing(file, self._config) as tail:
             bookmark = replace(self._bookmarks.find(tail.first, tail.head))
             for batch in next(tail.read(bookmark, _PEEK_BYTES), ()) if tail.first else ():
                 column = batch.fields[self._config.time][:FIRST_RECORDS]
@@ -119,7 +119,7 @@ class FileReader:
         """A bad file is tried again later, or when it changes: it may be only half written."""
         self._seen[file.path] = version_of(file)
         try:
-            with open_tail(file, self._config) as tail:
+            with open_growing(file, self._config) as tail:
                 if tail.first:
                     bookmark = self._bookmarks.find(tail.first, tail.head)
                     self._bookmarks.keep(bookmark, file.path)

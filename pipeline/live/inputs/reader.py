@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..readers.batch import Batch
-from .clock import NO_CEILING
+from ...readers.batch import Batch
+from ..clock import NO_CEILING
 
 WAIT_SECONDS = 0.2  # the longest that a read waits for records
 

@@ -6,8 +6,8 @@ import pytest
 from confluent_kafka import Producer
 
 from sourcesieve.monitors.errors import ConfigError
-from sourcesieve.pipeline.live.feeding import write_kafka
-from sourcesieve.pipeline.live.kafka import Topic, client_settings
+from sourcesieve.pipeline.live.inputs.kafka import Topic, client_settings
+from sourcesieve.pipeline.producing import write_kafka
 from sourcesieve.pipeline.simulate import Simulation
 from tests.pipeline.live.streams import (
     HOUR,

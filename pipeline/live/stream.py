@@ -16,7 +16,7 @@ from ..counting.records import MAX_FIELD_BYTES, NOT_UTF8, interpret
 from ..counting.times import EARLIEST, SECOND, parse_times
 from ..readers.batch import Batch
 from .clock import NO_CEILING, UNSET, Clock, is_shuffled
-from .reader import Delivery, Reader
+from .inputs.reader import Delivery, Reader
 
 _SAMPLE_WANTED, _SAMPLE_USED = 1_000, 50_000  # records
 _MAX_ZONE_OFFSET = 14 * 3_600  # seconds; a local time without a zone is read as UTC
@@ -33,7 +33,7 @@ class _Mark(NamedTuple):
     lead: int
 
 
-class Feed:
+class Stream:
     """Each partition has a clock. A record arrives at its own stamp or, if later, at that clock."""
 
     def __init__(

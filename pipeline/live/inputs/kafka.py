@@ -13,11 +13,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...monitors.config import Config
-from ...monitors.errors import ConfigError, SourcesieveError
-from ..counting.times import LATEST
-from ..readers.batch import Origin
-from ..readers.messages import batch_of_messages
+from ....monitors.config import Config
+from ....monitors.errors import ConfigError, SourcesieveError
+from ...counting.times import LATEST
+from ...readers.batch import Origin
+from ...readers.messages import batch_of_messages
 from .reader import WAIT_SECONDS, Delivery
 
 log = logging.getLogger("sourcesieve.watch")

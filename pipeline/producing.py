@@ -7,10 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...monitors.errors import SourcesieveError
-from ..simulate import Simulation
-from ..writing import json_lines
-from .kafka import Topic, client_library, client_settings, connect
+from ..monitors.errors import SourcesieveError
+from .live.inputs.kafka import Topic, client_library, client_settings, connect
+from .simulate import Simulation
+from .writing import json_lines
 
 _TICKS_PER_SECOND = 5
 
