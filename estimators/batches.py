@@ -136,7 +136,7 @@ def weighted_quantile(values: Floats, weights: Floats, level: float) -> float:
     return float(values[order[np.searchsorted(below, below[-1] * level)]])
 
 
-def sum_by(groups: Indices, weights: Floats, at_least: int = 0) -> Floats:
+def sum_by(groups: Indices, weights: np.ndarray, at_least: int = 0) -> Floats:
     """The total weight in each group."""
     return np.asarray(np.bincount(groups, weights, at_least), dtype=float)
 

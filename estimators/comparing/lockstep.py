@@ -8,8 +8,7 @@ witnesses again and again. Comparing holders with witnesses alone keeps the work
 import numpy as np
 from scipy import sparse, special
 
-from ..batches import BLOCK_CELLS, Floats
-from .consensus import Ints
+from ..batches import BLOCK_CELLS, Floats, Indices
 
 WITNESSES = 32  # a ring with a twentieth of a value's holders is among them four times in five
 PARTNER_EDGES = (1, 2, 4)  # partners on a value, at which lockstep rises by a cell
@@ -19,10 +18,10 @@ REPEAT_CHANCE = 1e-3  # more is excess if chance gives it less often than this
 PARTNER = 20  # the likelihood ratio at which one pair, taken alone, is significant at 5%
 WIDESPREAD = 0.1  # with this share of sources proven to have partners, sharing is no accident
 FITTING_ROUNDS = 30  # of matching activity and popularity to the totals
-_LARGEST_LOG = 500  # sums of ratios stay finite
+LARGEST_LOG = 500  # sums of ratios stay finite
 
 
-def repeats(source: Ints, value: Ints, count: Ints) -> Ints:
+def repeats(source: Indices, value: Indices, count: Indices) -> Indices:
     """For each holding, the records that neither retries nor others' use of the value explain."""
     sizes = np.bincount(source, count)[source]
     others = np.bincount(value, count)[value] - count
@@ -33,7 +32,9 @@ def repeats(source: Ints, value: Ints, count: Ints) -> Ints:
     return np.maximum(excess, 0)
 
 
-def choose_witnesses(source: Ints, value: Ints, priority: np.ndarray) -> tuple[Ints, Floats]:
+def choose_witnesses(
+    source: Indices, value: Indices, priority: np.ndarray
+) -> tuple[Indices, Floats]:
     """The holdings that are witnesses, sorted by value, and the surprise of each.
 
     The surprise is -log of the chance that this source is among the other holders of the value.
@@ -46,7 +47,7 @@ def choose_witnesses(source: Ints, value: Ints, priority: np.ndarray) -> tuple[I
     return rows, -np.log(_chances(sizes, holders, source[rows], value[rows]))
 
 
-def _chances(sizes: Ints, holders: Ints, source: Ints, value: Ints) -> Floats:
+def _chances(sizes: Indices, holders: Indices, source: Indices, value: Indices) -> Floats:
     """The chance that each given source is among the other holders of each given value.
 
     A source of activity a holds a value of popularity b with chance 1 - exp(-a * b). Both are
@@ -64,15 +65,15 @@ def _chances(sizes: Ints, holders: Ints, source: Ints, value: Ints) -> Floats:
     return chances[n_of[source], d_of[value]]
 
 
-def _rounded(counts: Ints) -> Floats:
+def _rounded(counts: Indices) -> Floats:
     """To five bits, which leaves few distinct counts."""
     fraction, exponent = np.frexp(counts)
     return np.ldexp(np.rint(fraction * 32), exponent - 5)
 
 
 def lockstep(
-    held: sparse.csr_array, surprise: sparse.csr_array, itself: Ints, sources: int
-) -> tuple[Ints, Floats, Ints]:
+    held: sparse.csr_array, surprise: sparse.csr_array, itself: Indices, sources: int
+) -> tuple[Indices, Floats, Indices]:
     """Find each source's partners.
 
     Args:
@@ -111,7 +112,7 @@ def lockstep(
     return cells, evidence, np.hstack(links)
 
 
-def _closest(partners: sparse.csr_array) -> tuple[Ints, Ints]:
+def _closest(partners: sparse.csr_array) -> tuple[Indices, Indices]:
     """The rows and columns of each row's largest ratios."""
     source, witness = partners.nonzero()
     order = np.lexsort((-partners.data, source))
@@ -136,7 +137,7 @@ def without_coincidences(cells: Floats, evidence: Floats, fdr: float) -> Floats:
 
 
 def _pair_evidence(
-    held: sparse.csr_array, both: sparse.csr_array, itself: Ints
+    held: sparse.csr_array, both: sparse.csr_array, itself: Indices
 ) -> sparse.csr_array:
     """[sources, witnesses], a likelihood ratio of copying against chance. Its mean is at most 1.
 
@@ -149,6 +150,6 @@ def _pair_evidence(
     n, k = np.diff(held.indptr)[source], found.real.astype(np.int64)
     log_factorial = special.gammaln(np.arange(n.max(initial=0) + 2) + 1)
     choices = log_factorial[n + 1] - log_factorial[k] - log_factorial[n - k]
-    ratio = np.exp(np.minimum(found.imag - choices, _LARGEST_LOG)) * (witness != itself[source])
+    ratio = np.exp(np.minimum(found.imag - choices, LARGEST_LOG)) * (witness != itself[source])
     starts = np.searchsorted(several, shared.indptr)
     return sparse.csr_array((ratio, witness, starts), shared.shape)

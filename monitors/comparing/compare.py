@@ -1,83 +1,67 @@
-"""Compare sources on contexts and ids, one shard at a time.
+"""Compare sources on contexts and ids, and leave a few short histograms for each source.
 
-1. The `overview`s of all partial counts merge into a `Plan`.
-2. `scatter` cuts each partial count by a hash of the context or id.
-3. `compare_shard` turns a shard into histograms, and for an id also into `Holdings`.
-4. `compare_holders` turns the holdings of a shard of sources into histograms.
-
-The number of shards depends on the records alone, so the result is the same on every runner.
+`compare_sources` shows the steps. On a cluster, `pipeline.transforms.compare` puts Beam's shuffles
+between them. The shards depend on the records alone, so both give the same result.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
-import numpy as np
 import pyarrow as pa
 
 from ..config import Config
-from ..counting.coded import codes, compact
 from ..counting.counts import Counts, merge
-from ..counting.tally import rows_of
-from .comparisons import KEYS, groups, shards_of, text_hashes
-from .context import compare_in_context
-from .lockstep import Holdings, compare_holders, compare_values
-from .plan import Plan, ids, make_plan, overview
+from ..counting.tally import by_column
+from .by_context import compare_contexts
+from .by_id import Holdings, compare_ids, find_lockstep
+from .comparisons import KEYS
+from .shards import cut
+from .survey import Survey, id_columns, overview, take_survey
 
 Shard: TypeAlias = tuple[str, int]
-"""An id column's name, or CONTEXTS, and a number."""
-CONTEXTS = ""
+"""A column's name and a number."""
+
+_MAX_THREADS = 4  # each holds a shard
 
 
 def needs_comparing(config: Config) -> bool:
-    return bool(config.context or ids(config))
+    return bool(config.context or id_columns(config))
 
 
 def compare_sources(counts: Counts, config: Config) -> Counts:
-    """All steps in one process: from a window and segment's counts to what the judge takes."""
+    """From the merged counts of a window and segment to what the judge takes."""
     if not needs_comparing(config):
         return counts
-    tables = [overview(counts, config)]
-    plan = make_plan(tables[0], config)
-    holdings = defaultdict(list)
-    for shard, part in scatter(counts, plan, config):
-        histograms, dealt = compare_shard(shard, [part], plan, config)
-        tables += histograms
-        for target, held in dealt.items():
-            holdings[target].append(held)
-    for (name, _), parts in holdings.items():
-        tables += compare_holders(parts, name)
+    whole = overview(counts, config)
+    survey = take_survey(whole, config)
+    with ThreadPoolExecutor(min(_MAX_THREADS, pa.cpu_count())) as threads:
+        compared = list(
+            threads.map(lambda job: compare_shard(*job, survey, config), scatter(counts, survey))
+        )
+    tables = [whole, *(table for found, _ in compared for table in found)]
+    for name in survey.ids:
+        if holdings := [held for _, held in compared if held and held.column == name]:
+            tables += find_lockstep(holdings)
     return merge(tables)
 
 
-def scatter(counts: Counts, plan: Plan, config: Config) -> Iterator[tuple[Shard, Counts]]:
-    """Cut a partial count so that all records of a context, or of an id, go to one shard."""
-    if plan.guides:
-        rows = np.concatenate([rows_of(counts, guide.value.name) for guide in plan.guides])
-        yield from cut(counts.take(rows), "context", CONTEXTS, plan.shards)
-    for name in ids(config):
-        own = counts.select([*KEYS, "count"]).take(rows_of(counts, name))
-        yield from cut(own.filter(own["label"].is_valid()), "label", name, plan.shards)
+def scatter(counts: Counts, survey: Survey) -> Iterator[tuple[Shard, Counts]]:
+    """Cut each column so that all records of a context, or of an id, go to one shard."""
+    for name, part in by_column(counts).items():
+        if name in survey.pooled:
+            yield from cut(part, "context", name, survey.shards)
+        elif name in survey.ids:
+            part = part.select([*KEYS, "count"])
+            present = part.filter(part["label"].is_valid()) if part["label"].null_count else part
+            yield from cut(present, "label", name, survey.shards)
 
 
 def compare_shard(
-    shard: Shard, parts: Iterable[Counts], plan: Plan, config: Config
-) -> tuple[list[Counts], dict[Shard, Holdings]]:
-    """Histograms for the judge, and holdings for `compare_holders`."""
-    counts, (name, number) = merge(parts), shard
-    if name == CONTEXTS:
-        return [t for guide in plan.guides for t in compare_in_context(counts, guide, config)], {}
-    histograms, holdings = compare_values(counts, name, number, plan)
-    return histograms, {(name, target): held for target, held in holdings.items()}
-
-
-def cut(counts: Counts, key: str, name: str, shards: int) -> Iterator[tuple[Shard, Counts]]:
-    """The rows of each shard, by a hash of `key`, as tables that stand alone."""
-    shard = np.zeros(len(counts), np.int64)
-    if shards > 1:
-        shard_of = shards_of(text_hashes(counts[key].dictionary), shards)
-        shard = np.append(shard_of, 0)[codes(counts[key])]
-    for number, rows in groups(shard):
-        part = counts.take(rows)
-        columns = [part[n] if n == "count" else compact(part[n]) for n in part.column_names]
-        yield (name, number), pa.record_batch(columns, part.column_names)
+    shard: Shard, counts: Counts, survey: Survey, config: Config
+) -> tuple[list[Counts], Holdings | None]:
+    """Comparisons for the judge and, from an id column, holdings for `find_lockstep`."""
+    name, number = shard
+    if name in survey.ids:
+        return compare_ids(counts, name, number, survey.sources)
+    return list(compare_contexts(counts, name, survey.pooled[name], config)), None

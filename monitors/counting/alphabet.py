@@ -6,15 +6,16 @@ sources cannot steer them.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...estimators.batches import Floats
+from ...estimators.batches import Floats, Indices
 from ...estimators.subsets import MAX_CATEGORIES
 from ..config import Config, Value
-from .tally import Ints, Tally
+from .tally import Tally, Values
 
 MISSING, OTHER, RARE = "(missing)", "(other)", "(rare)"
 
@@ -53,41 +54,43 @@ class Alphabet:
 
     def span(self, first: int, last: int) -> str:
         """A name for the cells from `first` to `last`."""
-        if last < len(self.low):
-            ends = [self._number(self.low[first], first), self._number(self.high[last], last)]
-        else:
-            ends = [self._text(cell - len(self.low)) for cell in (first, last)]
-        return " to ".join(dict.fromkeys(ends))
+        start, end = self._ends[first][0], self._ends[last][1]
+        return start if start == end else f"{start} to {end}"
 
-    def cells_of(self, tally: Tally) -> Ints:
-        """The cell of each value of the tally that this was chosen for, or of a part of it."""
+    def cells_of(self, values: Values) -> Indices:
+        """The cell of each of the values that this was chosen for, or of a part of them."""
         rest = {name: self.size - len(self.rest) + i for i, name in enumerate(self.rest)}
-        own = pc.index_in(tally.labels, pa.array(self.labels, tally.labels.type))
-        own = own.fill_null(-1).to_numpy()
-        common = pc.is_in(tally.labels, self.common).to_numpy(zero_copy_only=False)
+        own = pc.index_in(values.labels, pa.array(self.labels, values.labels.type))
+        own = own.to_numpy(zero_copy_only=False) + len(self.low)  # NaN for a label without a cell
+        common = pc.is_in(values.labels, self.common).to_numpy(zero_copy_only=False)
         pooled = np.where(common, rest.get(OTHER, 0), rest.get(RARE, 0))
         return np.concatenate(
             [
-                np.searchsorted(self.cuts, tally.low, side="right"),
-                np.where(own < 0, pooled, len(self.low) + own),
+                np.searchsorted(self.cuts, values.low, side="right"),
+                np.where(np.isnan(own), pooled, own).astype(np.int64),
                 [rest.get(MISSING, 0)],
             ]
         )
 
-    def _text(self, index: int) -> str:
-        if index >= len(self.labels):
-            return self.rest[index - len(self.labels)]
-        label = self.labels[index]
-        return f'"{label}"' if label.strip('"') in (MISSING, OTHER, RARE) else label
+    @cached_property
+    def _ends(self) -> list[tuple[str, str]]:
+        """Each cell's first and last value, as text."""
+        steps = np.diff(self.low, prepend=-np.inf, append=np.inf)
+        gaps = np.minimum(steps[:-1], steps[1:]).tolist()
+        ranges = zip(self.low.tolist(), self.high.tolist(), gaps, strict=True)
+        special = (MISSING, OTHER, RARE)
+        labels = [f'"{text}"' if text.strip('"') in special else text for text in self.labels]
+        ends = [(_written(low, gap), _written(high, gap)) for low, high, gap in ranges]
+        return ends + [(text, text) for text in (*labels, *self.rest)]
 
-    def _number(self, number: float, cell: int) -> str:
-        """With the fewest digits, from four, that tell a range from its neighbours."""
-        size = abs(number)
-        if size < 1e15 and number == round(number):
-            return str(round(number))
-        gap = np.diff(self.low[max(cell - 1, 0) : cell + 2]).min(initial=size)
-        digits = min(max(int(math.log10(size) - math.log10(gap or size)) + 3, 4), 17)
-        return f"{number:.{max(digits, len(str(int(size))) if size < 1e15 else 0)}g}"
+
+def _written(number: float, gap: float) -> str:
+    """With the fewest digits, from four, that tell it from a number `gap` away."""
+    size = abs(number)
+    if size < 1e15 and number == round(number):
+        return str(round(number))
+    digits = min(max(int(math.log10(size) - math.log10(min(gap, size) or size)) + 3, 4), 17)
+    return f"{number:.{max(digits, len(str(int(size))) if size < 1e15 else 0)}g}"
 
 
 def harm_of(cells: int, ordered: int, suspect: str | None) -> Floats | None:
@@ -106,11 +109,12 @@ def most_cells(sources: int, config: Config) -> int:
 
 def choose_alphabet(tally: Tally, value: Value, most: int) -> Alphabet:
     """At most `most` cells for one column."""
-    numbers, room = len(tally.low), most - 3
+    values, numbers = tally.values, tally.values.numbers
+    room = most - 3  # for OTHER, RARE and MISSING
     votes = tally.votes[numbers:-1]
     starts = _range_starts(tally.votes[:numbers], room - min(len(votes), room // 4))
 
-    places = pc.index_in(tally.labels, pa.array(value.order, tally.labels.type))
+    places = pc.index_in(values.labels, pa.array(value.order, values.labels.type))
     place = places.fill_null(len(value.order)).to_numpy()
     in_order = place < len(value.order)
     own = np.lexsort((-votes, ~in_order))[: room - len(starts)]
@@ -118,22 +122,22 @@ def choose_alphabet(tally: Tally, value: Value, most: int) -> Alphabet:
 
     pooled = np.ones(len(votes), bool)
     pooled[own] = False
-    holders = np.bincount(tally.value, minlength=tally.values)[numbers:-1]
+    holders = np.bincount(tally.value, minlength=len(values))[numbers:-1]
     common = pooled & (holders > max(1, RARE_SOURCES * tally.sources))
     occurs = {OTHER: common.any(), RARE: (pooled & ~common).any(), MISSING: tally.votes[-1] > 0}
-    counted = np.where(tally.low < 0, tally.high, tally.low)  # rounding goes towards zero
+    counted = np.where(values.low < 0, values.high, values.low)  # rounding goes towards zero
     return Alphabet(
-        cuts=tally.low[starts[1:]],
+        cuts=values.low[starts[1:]],
         low=counted[starts],
         high=np.maximum.reduceat(counted, starts),
-        labels=tuple(tally.labels.take(own).to_pylist()),
-        common=tally.labels.filter(common),
+        labels=tuple(values.labels.take(own).to_pylist()),
+        common=values.labels.filter(common),
         rest=tuple(name for name in occurs if occurs[name]),
         ordered=len(starts) or int(in_order[own].sum()),
     )
 
 
-def _range_starts(votes: Floats, most: int) -> Ints:
+def _range_starts(votes: Floats, most: int) -> Indices:
     """Where to cut ascending numbers: equal votes, finer in the tails, a heavy number alone."""
     most = min(most, EQUAL_CELLS + 2 * TAIL_HALVINGS)
     if len(votes) <= most:

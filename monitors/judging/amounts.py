@@ -4,10 +4,10 @@ import numpy as np
 
 from ...estimators.batches import Floats, Mask
 from ...estimators.fitting import fit_density
-from ..counting.tally import Tally
+from ..counting.tally import Tally, Values
 from ..results import Amounts
 
-WITNESSES = 3  # the genuine range is the one that this many sources reach
+REACHED_BY = 3  # the genuine range is the one that this many sources reach
 STRAY_FACTOR = 10  # a number this many widths outside that range is a stray
 DENSITY_POINTS = 120
 DENSITY_RECORDS = 1_000  # with fewer records, or fewer distinct numbers, bars say all there is
@@ -15,12 +15,12 @@ DENSITY_NUMBERS = 24
 _PERCENTS = np.linspace(0, 1, 101)
 
 
-def amounts(tally: Tally, mass: Floats) -> Amounts | None:
+def amounts(values: Values, mass: Floats) -> Amounts | None:
     """The figures for a given mass of each number; None if there is no mass."""
     held = np.flatnonzero(mass)
     if not len(held):
         return None
-    mass, low, high = mass[held] / mass.sum(), tally.low[held], tally.high[held]
+    mass, low, high = mass[held] / mass.sum(), values.low[held], values.high[held]
     reached = np.cumsum(mass)
     cell = np.minimum(np.searchsorted(reached, _PERCENTS - 1e-12), len(mass) - 1)
     cell[-1] = len(mass) - 1
@@ -34,26 +34,27 @@ def without_strays(tally: Tally, mass: Floats, counted: Mask) -> Floats:
 
     One slip, such as 1e15, does not make its source bad, yet it would own the mean.
     """
+    values = tally.values
     rows = np.flatnonzero((tally.value < len(mass)) & counted[tally.source])
     if not len(rows):
         return mass
     firsts = np.flatnonzero(np.diff(tally.source[rows], prepend=-1))
     least, greatest = tally.value[rows[firsts]], tally.value[rows[np.roll(firsts, -1) - 1]]
-    rank = min(WITNESSES, (len(firsts) + 1) // 2) - 1
-    low = tally.low[np.partition(least, rank)[rank]]
-    high = tally.high[-np.partition(-greatest, rank)[rank]]
+    rank = min(REACHED_BY, (len(firsts) + 1) // 2) - 1
+    low = values.low[np.partition(least, rank)[rank]]
+    high = values.high[-np.partition(-greatest, rank)[rank]]
     reach = STRAY_FACTOR * ((high - low) or max(abs(high), 1))
-    return mass * ((tally.high >= low - reach) & (tally.low <= high + reach))
+    return mass * ((values.high >= low - reach) & (values.low <= high + reach))
 
 
 def density_points(
-    tally: Tally, mass: Floats, records: float, quantiles: tuple[float, ...]
+    values: Values, mass: Floats, records: float, quantiles: tuple[float, ...]
 ) -> tuple[tuple[float, float], ...]:
     """Points (x, pdf) between the first and the last percentile."""
     held, start, end = np.flatnonzero(mass), quantiles[1], quantiles[-2]
     if len(held) <= DENSITY_NUMBERS or records < DENSITY_RECORDS or end - start < 1e-100:
         return ()
-    low, high = tally.low[held], tally.high[held]
+    low, high = values.low[held], values.high[held]
     # Rounded numbers, such as whole minutes, stand for the step around them.
     step = (low[1:] - high[:-1]).min()
     pad = step / 2 if step * 1_000 > end - start else 0

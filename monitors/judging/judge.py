@@ -2,74 +2,75 @@
 
 import time
 from collections.abc import Sequence
-from typing import TypeVar
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from ...estimators.scoring.score import score_sources
-from ...estimators.scoring.scores import Column, SourceScores
-from ..comparing.comparisons import groups
+from ...estimators.scoring.scores import Column
 from ..config import Config
 from ..counting.counts import Counts
-from ..counting.tally import Ints, is_in, ranked
-from ..errors import SourcesieveError
-from ..results import VERDICTS, Profile, Ring, Summary, WindowResult
+from ..counting.sources import FURTHER_SOURCES, sort_sources
+from ..counting.tally import by_column, is_in
+from ..results import VERDICTS, Summary, WindowResult
 from ..windows import Window
-from .gangs import partner_links, with_gangs
+from .compared import with_comparisons
 from .profiles import profile
-from .reasons import ring_reason, source_reasons
-from .view import View
-from .views import views
+from .reasons import source_reasons
+from .rings import describe_rings, ring_numbers
+from .view import View, value_view
 
-# Of one window and segment, which one worker judges. At either limit that takes tens of GB.
-MAX_SOURCES = 20_000_000
-MAX_ROWS = 500_000_000
-_MAX_HISTOGRAM_CELLS = 2**31 - 1  # what the offsets of an Arrow list can address
-
-_Item = TypeVar("_Item")
+_STATUSES = pa.array(["ok", "flagged", "insufficient"])
+_TOO_MANY = (
+    "only the {:,} largest sources were judged, and the others' {:,} records were counted as "
+    "one source's; use a shorter --window, a --segment or fewer --value columns"
+)
 
 
 def judge(window: Window, segment: str, counts: Counts, config: Config) -> WindowResult:
-    """Judge a merged count table. The order of its rows and dictionaries has no effect."""
+    """Judge what `compare_sources` gives. The order of its rows and dictionaries has no effect."""
     started = time.perf_counter()
-    _check_limit(window, segment, "distinct counts", len(counts), MAX_ROWS)
-    source, names = ranked(counts["source"])
-    _check_limit(window, segment, "sources", len(names), MAX_SOURCES)
-    seen = views(counts, source, len(names), config)
-    cells = len(names) * sum(len(view.cells) for view in seen)
-    _check_limit(window, segment, "histogram cells", cells, _MAX_HISTOGRAM_CELLS)
+    counts = sort_sources(counts, config)
+    names, columns = counts["source"].dictionary, by_column(counts)
+    found = [
+        with_comparisons(value_view(columns[value.name], value, config), value, columns, config)
+        for value in config.values
+    ]
+    views = [own for own, *_ in found] + [view for _, *compared in found for view in compared]
+    judged = [view for view in views if view.judged] or views[:1]  # the model needs at least one
 
-    histograms, listed = _histograms(seen, len(names))
-    judged, judged_histograms = _judged(seen, seen), _judged(seen, histograms)
-    records = histograms[0].sum(axis=1)
-    trusted = is_in(names, config.trusted)
+    trusted, further = is_in(names, config.trusted), is_in(names, [FURTHER_SOURCES])
     scores = score_sources(
-        [Column(x, v.ordered > 1, v.harm) for v, x in zip(judged, judged_histograms, strict=True)],
+        [Column(view.counts, view.ordered > 1, view.harm) for view in judged],
         config.fdr,
-        trusted=trusted,
+        trusted=trusted | further,  # many sources taken together cannot be accused
         known_bad=is_in(names, config.known_bad),
         min_effect=config.min_effect,
         max_bad_fraction=config.max_bad_fraction,
         method=config.method,
     )
-
-    ring = with_gangs(scores, partner_links(counts, source, names, config))
-
-    spreads = iter(scores.spreads)
-    profiles = [profile(v, scores.weights, next(spreads) if v.judged else None) for v in seen]
+    scores.score[further], scores.insufficient[further] = 0, True
+    ring = ring_numbers(scores, columns, names, config)
+    records = views[0].counts.sum(axis=1).astype(np.int64)
     status = np.where(scores.flagged, 1, 2 * scores.insufficient)
     verdicts = {
         "source": names,
         "records": records,
         "score": scores.score,
-        "status": pa.array(["ok", "flagged", "insufficient"]).take(status),
-        "ring": pa.array(ring, mask=ring == 0),
-        "reason": source_reasons(judged, judged_histograms, scores, ring, trusted),
+        "status": _STATUSES.take(status),
+        "ring": pa.array(ring.astype(np.int32), mask=ring == 0),
+        "reason": source_reasons(judged, scores, ring, trusted),
         "map_x": scores.position[:, 0].astype(np.float32),
         "map_y": scores.position[:, 1].astype(np.float32),
-        "histograms": listed,
+        "histograms": _histogram_lists(views),
     }
+
+    spreads = iter(scores.spreads)
+    profiles = [profile(v, scores.weights, next(spreads) if v.judged else None) for v in views]
+    if further.any():
+        note = _TOO_MANY.format(len(names) - 1, records[further].sum())
+        profiles[0] = replace(profiles[0], note=note)
     summary = Summary(
         window=window,
         segment=segment,
@@ -79,59 +80,18 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
         flagged_records=int(records[scores.flagged].sum()),
         insufficient_sources=int((status == 2).sum()),
         profiles=tuple(profiles),
-        rings=tuple(
-            _ring(number, members, seen, histograms, profiles, scores)
-            for number, members in groups(ring)
-            if number
-        ),
+        rings=tuple(describe_rings(ring, views, judged, scores)),
         certified=all(certificate.passed for certificate in scores.certificates),
         seconds_to_judge=time.perf_counter() - started,
     )
     return WindowResult(summary, pa.table(verdicts, VERDICTS))
 
 
-def _check_limit(window: Window, segment: str, what: str, found: int, limit: int) -> None:
-    if found > limit:
-        where = f'{window}, segment "{segment}"' if segment else window
-        raise SourcesieveError(
-            f"{where}: {found:,} {what} are more than the limit of {limit:,} for one window and "
-            "segment; use a shorter --window, a --segment or fewer --value columns"
-        )
-
-
-def _judged(seen: Sequence[View], items: Sequence[_Item]) -> list[_Item]:
-    """Of one item for each view, those of the judged views; the model needs at least one."""
-    return [item for view, item in zip(seen, items, strict=True) if view.judged] or [items[0]]
-
-
-def _histograms(seen: Sequence[View], sources: int) -> tuple[list[Ints], pa.Array]:
-    """Each view's [sources, cells] counts, and the same memory as a column of `VERDICTS`."""
-    edges = np.cumsum([0, *(len(view.cells) for view in seen)])
-    flat = np.zeros(sources * edges[-1], np.int64)
-    for view, start in zip(seen, edges, strict=False):
-        tally = view.tally
-        np.add.at(flat, tally.source * edges[-1] + start + view.cell_of[tally.value], tally.count)
-    starts = np.append(np.arange(sources)[:, None] * edges[-1] + edges[:-1], len(flat))
-    inner = pa.ListArray.from_arrays(starts.astype(np.int32), flat)
-    outer = pa.ListArray.from_arrays(np.arange(sources + 1, dtype=np.int32) * len(seen), inner)
-    return np.split(flat.reshape(sources, edges[-1]), edges[1:-1], axis=1), outer
-
-
-def _ring(
-    number: int,
-    members: Ints,
-    seen: Sequence[View],
-    histograms: Sequence[Ints],
-    profiles: Sequence[Profile],
-    scores: SourceScores,
-) -> Ring:
-    totals = [histogram[members].sum(axis=0) for histogram in histograms]
-    shares = [total / max(total.sum(), 1) for total in totals]
-    shift = 0.0
-    for view, column, total, own in zip(seen, profiles, totals, shares, strict=True):
-        if view.kind in ("category", "number"):
-            others = max(view.tally.count.sum() - total.sum(), 1)
-            shift = max(shift, np.abs(own - column.naive).sum() / 2 * total.sum() / others)
-    reason = ring_reason(_judged(seen, seen), _judged(seen, totals), scores, members)
-    distributions = tuple(tuple(own.tolist()) for own in shares)
-    return Ring(number, len(members), int(totals[0].sum()), distributions, float(shift), reason)
+def _histogram_lists(views: Sequence[View]) -> pa.Array:
+    """For each source, a list of its histograms."""
+    flat = np.hstack([view.counts for view in views], dtype=np.int64, casting="unsafe")
+    lengths = np.tile(np.array([len(view.cells) for view in views], np.int32), len(flat))
+    inner = pa.ListArray.from_arrays(
+        np.append(np.int32(0), lengths.cumsum(dtype=np.int32)), flat.ravel()
+    )
+    return pa.ListArray.from_arrays(np.arange(len(flat) + 1, dtype=np.int32) * len(views), inner)

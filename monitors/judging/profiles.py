@@ -1,9 +1,12 @@
 """A column as reported, beside the column as honest sources send it."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ...estimators.batches import Floats
+from ...estimators.batches import Floats, Indices
 from ...estimators.scoring.scores import Spread
+from ..counting.tally import Tally
 from ..results import Profile
 from .amounts import amounts, density_points, without_strays
 from .view import View
@@ -16,53 +19,58 @@ def profile(view: View, weights: Floats, spread: Spread | None) -> Profile:
 
     `spread` is None for a view that was not judged.
     """
-    tally = view.tally
-    naive, genuine = tally.mass(tally.sizes), tally.mass(weights)
-    spread = spread or _observed_spread(view, weights, view.pool(genuine))
-    naive_amounts = genuine_amounts = None
-    density: tuple[tuple[float, float], ...] = ()
-    if view.kind == "number":
-        numbers = slice(len(tally.low))
-        counted = weights * tally.sizes > 0
-        mass = without_strays(tally, genuine[numbers], counted)
-        naive_amounts, genuine_amounts = amounts(tally, naive[numbers]), amounts(tally, mass)
-        if genuine_amounts:
-            records = 1 / (weights**2 / np.maximum(tally.sizes, 1)).sum()
-            density = density_points(tally, mass, records, genuine_amounts.quantiles)
-    return Profile(
+    spread, totals = spread or _observed_spread(view.counts, weights), view.counts.sum(axis=0)
+    found = Profile(
         name=view.name,
         kind=view.kind,
         cells=view.cells,
-        naive=tuple(view.pool(naive).tolist()),
+        naive=tuple((totals / totals.sum()).tolist()),
         genuine=tuple(spread.distribution.tolist()),
         spread=tuple(np.sqrt(spread.variance).tolist()),
-        naive_amounts=naive_amounts,
-        genuine_amounts=genuine_amounts,
-        density=density,
         note=view.note,
         judged=view.judged,
         clump=float(spread.clump),
         ordered=view.ordered,
-        pooled=_pooled_labels(view, genuine),
+    )
+    if not view.detail:
+        return found
+    tally, cell_of = view.detail
+    genuine = tally.mass(weights)
+    found = replace(found, pooled=_pooled_labels(tally, cell_of, genuine))
+    return _with_amounts(found, tally, weights, genuine) if view.kind == "number" else found
+
+
+def _with_amounts(found: Profile, tally: Tally, weights: Floats, genuine: Floats) -> Profile:
+    values = tally.values
+    naive = tally.mass(tally.sizes)[: values.numbers]
+    mass = without_strays(tally, genuine[: values.numbers], weights > 0)
+    found = replace(
+        found, naive_amounts=amounts(values, naive), genuine_amounts=amounts(values, mass)
+    )
+    if not found.genuine_amounts:
+        return found
+    records = 1 / (weights**2 / np.maximum(tally.sizes, 1)).sum()
+    return replace(
+        found, density=density_points(values, mass, records, found.genuine_amounts.quantiles)
     )
 
 
-def _observed_spread(view: View, weights: Floats, p: Floats) -> Spread:
+def _observed_spread(counts: Floats, weights: Floats) -> Spread:
     """The variance of the weighted sources' shares, less that of sampling."""
-    tally, cells = view.tally, len(view.cells)
-    sizes = np.maximum(tally.sizes, 1)
-    pairs, pair = np.unique(tally.source * cells + view.cell_of[tally.value], return_inverse=True)
-    source, cell = np.divmod(pairs, cells)
-    shares = np.bincount(pair, tally.count) / sizes[source]
-    variance = np.bincount(cell, weights[source] * shares**2, cells) - p**2
-    noise = weights @ (1 / sizes)
+    sizes = np.maximum(counts.sum(axis=1), 1)
+    p = np.einsum("i,ij->j", weights / sizes, counts)
+    p /= p.sum() or 1
+    variance = np.einsum("i,ij,ij->j", weights / sizes**2, counts, counts) - p**2
+    noise = (weights / sizes).sum()
     return Spread(p, np.maximum(variance - noise * p * (1 - p), 0) / max(1 - noise, 0.1), 1.0)
 
 
-def _pooled_labels(view: View, genuine: Floats) -> tuple[tuple[str, float], ...]:
-    labels = slice(len(view.tally.low), -1)
-    cell = view.cell_of[labels]
-    shared = np.flatnonzero((np.bincount(cell)[cell] > 1) & (genuine[labels] > 0))
-    top = shared[np.argsort(-genuine[labels][shared], kind="stable")[:POOLED_LABELS]]
-    shares = genuine[labels][top] / genuine.sum()
-    return tuple(zip(view.tally.labels.take(top).to_pylist(), shares.tolist(), strict=True))
+def _pooled_labels(
+    tally: Tally, cell_of: Indices, genuine: Floats
+) -> tuple[tuple[str, float], ...]:
+    labels = slice(tally.values.numbers, -1)
+    cell, mass = cell_of[labels], genuine[labels]
+    shared = np.flatnonzero((np.bincount(cell)[cell] > 1) & (mass > 0))
+    top = shared[np.argsort(-mass[shared], kind="stable")[:POOLED_LABELS]]
+    names = tally.values.labels.take(top).to_pylist()
+    return tuple(zip(names, (mass[top] / genuine.sum()).tolist(), strict=True))

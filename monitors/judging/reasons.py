@@ -7,9 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import rel_entr
 
-from ...estimators.batches import Floats, Mask
+from ...estimators.batches import Floats, Indices, Mask
 from ...estimators.scoring.scores import Kind, SourceScores
-from ..counting.tally import Ints
 from ..text import printable
 from .view import LABEL_WIDTH, View
 
@@ -20,13 +19,9 @@ RING_ADVICE = "If this is a distinct honest group, use --segment, --context or t
 
 
 def source_reasons(
-    views: Sequence[View],
-    histograms: Sequence[Ints],
-    scores: SourceScores,
-    ring: Ints,
-    trusted: Mask,
+    views: Sequence[View], scores: SourceScores, ring: Indices, trusted: Mask
 ) -> pa.Array:
-    """One reason for each source. `views` and `histograms` are the judged ones."""
+    """One reason for each source. `views` are the judged ones."""
     notable = scores.flagged | ((scores.score > NOTABLE) & ~scores.insufficient)
     rows = np.flatnonzero(notable)
     plain = pa.array(["within the spread of honest sources", "too little data to judge"])
@@ -39,12 +34,12 @@ def source_reasons(
         "trusted, so never flagged": trusted[rows],
         "unusual, but not enough to flag": ~flagged,
         "listed as known bad": kind == Kind.KNOWN_BAD,
-        "more regular, or more like other sources, than chance allows": kind == Kind.TOO_REGULAR,
+        "closer to the average, or to other sources, than chance allows": kind == Kind.TOO_REGULAR,
     }
     first_true = np.argmax([*standing.values(), np.ones(len(rows), bool)], axis=0)
     rings = [f"one of {n:,} sources in ring {i}" for i, n in enumerate(np.bincount(ring)) if i]
     parts = [
-        *_column_clauses(views, histograms, scores, rows),
+        *_column_clauses(views, scores, rows),
         pa.array([*standing, None]).take(first_true),
         pa.array([None, *rings], pa.string()).take(ring[rows]),
     ]
@@ -52,24 +47,19 @@ def source_reasons(
     return pc.replace_with_mask(reasons, pa.array(notable), joined)
 
 
-def ring_reason(
-    views: Sequence[View], totals: Sequence[Ints], scores: SourceScores, members: Ints
-) -> str:
-    """What sets a ring apart, given its members' records in each cell of each judged view."""
+def ring_reason(views: Sequence[View], scores: SourceScores, members: Indices) -> str:
+    """What sets a ring apart. `views` are the judged ones."""
     evidence = scores.evidence[members].mean(axis=0)
     first, *others = np.argsort(-evidence, kind="stable")[:2]
     telling = [first, *(i for i in others if evidence[i] > NOTABLE)]
-    parts = [
-        _clauses(views[i], totals[i][None], scores.distributions[i])[0].as_py() for i in telling
-    ]
+    totals = {i: views[i].counts[members].sum(axis=0, keepdims=True) for i in telling}
+    parts = [_clauses(views[i], totals[i], scores.distributions[i])[0].as_py() for i in telling]
     if (scores.kind[members] == Kind.TOO_REGULAR).mean() > 1 / 2:
         parts.append("its members are more alike than chance allows")
     return f"{'; '.join(parts)}. {RING_ADVICE}"
 
 
-def _column_clauses(
-    views: Sequence[View], histograms: Sequence[Ints], scores: SourceScores, rows: Ints
-) -> list[pa.Array]:
+def _column_clauses(views: Sequence[View], scores: SourceScores, rows: Indices) -> list[pa.Array]:
     """For the given sources, a clause on their most telling column, and one on the next."""
     evidence = scores.evidence[rows]
     parts = []
@@ -79,13 +69,15 @@ def _column_clauses(
         clauses = pa.nulls(len(rows), pa.string())
         for i in np.unique(column[column >= 0]):
             blocks = np.array_split(rows[column == i], len(rows) // BLOCK_SOURCES + 1)
-            found = [_clauses(views[i], histograms[i][b], scores.distributions[i]) for b in blocks]
+            found = [
+                _clauses(views[i], views[i].counts[b], scores.distributions[i]) for b in blocks
+            ]
             clauses = pc.replace_with_mask(clauses, pa.array(column == i), pa.concat_arrays(found))
         parts.append(clauses)
     return parts
 
 
-def _clauses(view: View, counts: Ints, genuine: Floats) -> pa.Array:
+def _clauses(view: View, counts: Floats, genuine: Floats) -> pa.Array:
     """For each histogram, such a clause as `rating: 96% are 5, genuine 48%`."""
     first, last = _runs(view)
     seen, expected = (_run_shares(x, first, last) for x in (counts, genuine[None]))
@@ -105,7 +97,7 @@ def _clauses(view: View, counts: Ints, genuine: Floats) -> pa.Array:
     )
 
 
-def _runs(view: View) -> tuple[Ints, Ints]:
+def _runs(view: View) -> tuple[Indices, Indices]:
     """The first and last cell of each run of cells that a reason may speak of, shortest first."""
     top = view.ordered - 1
     runs = {(cell, cell) for cell in range(view.ordered, len(view.cells))}
@@ -119,7 +111,7 @@ def _runs(view: View) -> tuple[Ints, Ints]:
     return first, last
 
 
-def _run_shares(counts: np.ndarray, first: Ints, last: Ints) -> Floats:
+def _run_shares(counts: np.ndarray, first: Indices, last: Indices) -> Floats:
     below = np.zeros((len(counts), counts.shape[1] + 1))
     np.cumsum(counts, axis=1, out=below[:, 1:])
     return (below[:, last + 1] - below[:, first]) / np.maximum(below[:, -1:], 1e-300)

@@ -1,19 +1,22 @@
-"""What the judge sees of each column: one histogram for every source."""
+"""What the judge sees of a column: one histogram for every source."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...estimators.batches import Floats
+from ...estimators.batches import Floats, Indices
 from ..config import Config, Value
-from ..counting.alphabet import MISSING, choose_alphabet, harm_of, most_cells
-from ..counting.tally import Ints, Tally
+from ..counting.alphabet import MISSING, OTHER, RARE, choose_alphabet, harm_of, most_cells
+from ..counting.coded import codes
+from ..counting.counts import Counts
+from ..counting.tally import Tally, tally
 from ..text import printable
 
 LABEL_WIDTH = 60  # of a value quoted in a reason
 # Rounding hides how sources differ once this few rounded numbers hold this share of the votes.
 COARSE_NUMBERS, COARSE_SHARE = 8, 0.8
+_POOLS = {OTHER: "less common values", RARE: "values that few other sources send"}
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,8 @@ class View:
     name: str
     kind: str
     cells: tuple[str, ...]
-    tally: Tally
-    cell_of: Ints
-    """The cell of each of the tally's values."""
+    counts: Floats
+    """[sources, cells]."""
     ordered: int
     """How many of the first cells run from low to high."""
     harm: Floats | None
@@ -33,32 +35,41 @@ class View:
     """What the records in a run of cells do, such as `are 4 to 5`."""
     judged: bool = True
     note: str = ""
-
-    def pool(self, mass: Floats) -> Floats:
-        """The distribution over cells, from a mass for each value."""
-        return np.bincount(self.cell_of, mass, len(self.cells)) / (mass.sum() or 1)
+    detail: tuple[Tally, Indices] | None = None
+    """For a value column: the counts of its single values, and the cell of each."""
 
 
-def plain_view(own: Tally, value: Value, config: Config) -> View:
-    """A column's own values."""
+def value_view(counts: Counts, value: Value, config: Config) -> View:
+    """A column's own values, from its rows of a table with sorted sources."""
+    own = tally(counts, codes(counts["source"]), len(counts["source"].dictionary))
     alphabet = choose_alphabet(own, value, most_cells(own.sources, config))
+    cells, cell_of = alphabet.names, alphabet.cells_of(own.values)
 
     def phrase(first: int, last: int) -> str:
-        return "are " + printable(alphabet.span(first, last), LABEL_WIDTH)
+        span = alphabet.span(first, last)
+        return "are " + _POOLS.get(span, printable(span, LABEL_WIDTH))
 
-    cells, harm = alphabet.names, harm_of(alphabet.size, alphabet.ordered, value.suspect)
-    kind, cell_of = value.kind or "category", alphabet.cells_of(own)
-    judged, note = len(cells) > 1, _note(own, cells)
-    return View(value.name, kind, cells, own, cell_of, alphabet.ordered, harm, phrase, judged, note)
+    return View(
+        name=value.name,
+        kind=value.kind or "category",
+        cells=cells,
+        counts=own.histograms(cell_of, len(cells)),
+        ordered=alphabet.ordered,
+        harm=harm_of(len(cells), alphabet.ordered, value.suspect),
+        phrase=phrase,
+        judged=len(cells) > 1,
+        note=_note(own, cells),
+        detail=(own, cell_of),
+    )
 
 
 def _note(own: Tally, cells: tuple[str, ...]) -> str:
-    votes = own.votes[: len(own.low)]
+    low, high, votes = own.values.low, own.values.high, own.votes[: own.values.numbers]
     heaviest = np.argsort(votes, kind="stable")[-COARSE_NUMBERS:]
-    rounded = heaviest[own.high[heaviest] > own.low[heaviest]]
+    rounded = heaviest[high[heaviest] > low[heaviest]]
     if votes[rounded].sum() > COARSE_SHARE * votes.sum():
         return (
-            f"numbers from {own.low[rounded[-1]]:.6g} to {own.high[rounded[-1]]:.6g} were counted "
+            f"numbers from {low[rounded[-1]]:.6g} to {high[rounded[-1]]:.6g} were counted "
             "as one, because so many distinct numbers arrived; set this column's resolution"
         )
     if cells == (MISSING,):

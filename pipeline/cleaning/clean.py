@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ...monitors.comparing.context_figures import context_figures
 from ...monitors.config import Config
+from ...monitors.context_figures import context_figures
 from ...monitors.counting.counts import RunningTotal
 from ...monitors.export import write_sheet
 from ...monitors.store import Store

@@ -1,19 +1,20 @@
-"""The stage that compares sources on contexts and ids, without gathering them on one worker."""
+"""The steps of `compare_sources` on a cluster, where no worker gathers all contexts or ids."""
 
 import zlib
 from collections.abc import Iterable, Iterator
 
 import apache_beam as beam
+from apache_beam.pvalue import TaggedOutput
 
+from ...monitors.comparing.by_id import Holdings, deal, find_lockstep
 from ...monitors.comparing.compare import Shard, compare_shard, scatter
-from ...monitors.comparing.lockstep import Holdings, compare_holders
-from ...monitors.comparing.plan import Plan, ids, make_plan, overview
+from ...monitors.comparing.survey import Survey, id_columns, overview, take_survey
 from ...monitors.config import Config
 from ...monitors.counting.counts import Counts, merge
 
-# Partial counts wait in slots for the plan, which says into how many shards to cut them.
+# Partial counts wait in slots for the survey, which says into how many shards to cut them.
 SLOTS = 64
-_COUNTS = "counts"
+_DONE = "done"  # the tag of counts that are ready for the judge
 
 _Slot = tuple[str, int]  # a segment and a number
 _Overview = tuple[frozenset[int], Counts]  # the slots in use, and the overview of their counts
@@ -22,8 +23,8 @@ _Overview = tuple[frozenset[int], Counts]  # the slots in use, and the overview 
 class CompareSources(beam.PTransform):
     """Turn windowed `(segment, Counts)` into the same without `context`, small for each source.
 
-    The steps are those of `monitors.comparing`. They are joined by key, with no side input, so one
-    firing per window is enough on a streaming runner.
+    The steps are joined by key, with no side input, so one firing per window is enough on a
+    streaming runner.
     """
 
     def __init__(self, config: Config) -> None:
@@ -32,35 +33,35 @@ class CompareSources(beam.PTransform):
 
     def expand(self, partials: beam.PCollection) -> beam.PCollection:
         config = self._config
-        slotted = partials | "Choose slots" >> beam.MapTuple(_choose_slot)
-        planned = (
+        slotted = partials | "ChooseSlots" >> beam.MapTuple(_choose_slot)
+        surveyed = (
             slotted
-            | "Summarise" >> beam.Map(_summarise, config)
-            | "Merge overviews" >> beam.CombinePerKey(_merge_overviews)
-            | "Plan" >> beam.FlatMap(_plan, config).with_outputs(_COUNTS, main="plans")
+            | "Overview" >> beam.Map(_overview, config)
+            | "MergeOverviews" >> beam.CombinePerKey(_merge_overviews)
+            | "Survey" >> beam.FlatMap(_survey, config).with_outputs(_DONE, main="surveys")
         )
         compared = (
-            (planned.plans, slotted)
-            | "Meet the plan" >> beam.CoGroupByKey()
-            | "Scatter" >> beam.FlatMap(_scatter, config)
-            | "Gather shards" >> beam.GroupByKey()
-            | "Compare" >> beam.FlatMap(_compare, config).with_outputs(_COUNTS, main="held")
+            (surveyed.surveys, slotted)
+            | "MeetSurvey" >> beam.CoGroupByKey()
+            | "Scatter" >> beam.FlatMap(_scatter)
+            | "GatherShards" >> beam.GroupByKey()
+            | "Compare" >> beam.FlatMap(_compare, config).with_outputs(_DONE, main="holdings")
         )
-        counts = [planned[_COUNTS], compared[_COUNTS]]
-        if ids(config):
-            counts.append(
-                compared.held
-                | "Gather holders" >> beam.GroupByKey()
-                | "Find lockstep" >> beam.FlatMapTuple(_find_lockstep)
+        done = [surveyed[_DONE], compared[_DONE]]
+        if id_columns(config):
+            done.append(
+                compared.holdings
+                | "GatherHoldings" >> beam.GroupByKey()
+                | "FindLockstep" >> beam.FlatMapTuple(_find_lockstep)
             )
-        return counts | "Collect" >> beam.Flatten()
+        return done | "Collect" >> beam.Flatten()
 
 
 def _choose_slot(segment: str, counts: Counts) -> tuple[_Slot, Counts]:
     return (segment, zlib.crc32(counts["count"].to_numpy(), len(counts)) % SLOTS), counts
 
 
-def _summarise(keyed: tuple[_Slot, Counts], config: Config) -> tuple[str, _Overview]:
+def _overview(keyed: tuple[_Slot, Counts], config: Config) -> tuple[str, _Overview]:
     (segment, slot), counts = keyed
     return segment, (frozenset([slot]), overview(counts, config))
 
@@ -70,36 +71,34 @@ def _merge_overviews(overviews: Iterable[_Overview]) -> _Overview:
     return frozenset().union(*slots), merge(tables)
 
 
-def _plan(keyed: tuple[str, _Overview], config: Config) -> Iterator:
+def _survey(keyed: tuple[str, _Overview], config: Config) -> Iterator:
     segment, (slots, whole) = keyed
-    yield beam.pvalue.TaggedOutput(_COUNTS, (segment, whole))
-    plan = make_plan(whole, config)
+    yield TaggedOutput(_DONE, (segment, whole))
+    survey = take_survey(whole, config)
     for slot in slots:
-        yield (segment, slot), plan
+        yield (segment, slot), survey
 
 
-def _scatter(
-    keyed: tuple[_Slot, tuple[Iterable[Plan], Iterable[Counts]]], config: Config
-) -> Iterator:
-    (segment, _), ((plan,), partials) = keyed
+def _scatter(keyed: tuple[_Slot, tuple[Iterable[Survey], Iterable[Counts]]]) -> Iterator:
+    (segment, _), ((survey,), partials) = keyed
     for counts in partials:
-        for shard, part in scatter(counts, plan, config):
-            yield (segment, shard), (plan, part)
+        for shard, part in scatter(counts, survey):
+            yield (segment, shard), (survey, part)
 
 
 def _compare(
-    keyed: tuple[tuple[str, Shard], Iterable[tuple[Plan, Counts]]], config: Config
+    keyed: tuple[tuple[str, Shard], Iterable[tuple[Survey, Counts]]], config: Config
 ) -> Iterator:
-    (segment, shard), parts = keyed
-    plans, tables = zip(*parts, strict=True)
-    histograms, holdings = compare_shard(shard, tables, plans[0], config)
-    for table in histograms:
-        yield beam.pvalue.TaggedOutput(_COUNTS, (segment, table))
-    for target, held in holdings.items():
-        yield (segment, target), held
+    (segment, shard), pieces = keyed
+    (survey, *_), parts = zip(*pieces, strict=True)
+    tables, holdings = compare_shard(shard, merge(parts), survey, config)
+    for table in tables:
+        yield TaggedOutput(_DONE, (segment, table))
+    for target, dealt in deal(holdings, survey.shards) if holdings else ():
+        yield (segment, (shard[0], target)), dealt
 
 
 def _find_lockstep(key: tuple[str, Shard], parts: Iterable[Holdings]) -> Iterator:
-    segment, (name, _) = key
-    for table in compare_holders(parts, name):
+    segment, _ = key
+    for table in find_lockstep(parts):
         yield segment, table

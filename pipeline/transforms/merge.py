@@ -5,8 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from ...monitors.comparing.compare import cut
-from ...monitors.comparing.comparisons import shards_of, text_hashes
+from ...monitors.comparing.shards import cut, shards_of, text_hashes
 from ...monitors.counting.counts import Counts, RunningTotal
 from ...monitors.errors import SourcesieveError
 

@@ -13,9 +13,9 @@ HONEST = np.repeat(np.arange(100), 50)
 def chosen(source, x, most=MAX_CELLS, **settings):
     counts = count_table(source, x=x)
     numbers, names = ranked(counts["source"])
-    own = tally(counts, "x", numbers, len(names))
+    own = tally(counts, numbers, len(names))
     alphabet = choose_alphabet(own, Value(name="x", **settings), most)
-    return alphabet, own.histograms(alphabet.cells_of(own), alphabet.size).sum(axis=0)
+    return alphabet, own.histograms(alphabet.cells_of(own.values), alphabet.size).sum(axis=0)
 
 
 def test_a_loud_source_cannot_take_the_cells_of_common_labels():

@@ -6,9 +6,8 @@ import pyarrow as pa
 import pytest
 
 from sourcesieve.monitors.config import Config
+from sourcesieve.monitors.counting import sources
 from sourcesieve.monitors.counting.counts import merge
-from sourcesieve.monitors.errors import SourcesieveError
-from sourcesieve.monitors.judging import judge as judging
 from sourcesieve.monitors.judging.judge import judge
 from sourcesieve.monitors.windows import ALL_TIME
 from tests.monitors.scenes import STARS, assert_caught, flagged, job, judged, stars, verdict
@@ -170,7 +169,17 @@ def test_labels_without_a_cell_keep_their_share_for_comparing_windows():
     assert [shares[f"w{n:02}"] for n in range(100)] == pytest.approx([0.01] * 100, abs=0.005)
 
 
-def test_too_many_sources_are_refused(monkeypatch):
-    monkeypatch.setattr(judging, "MAX_SOURCES", 199)
-    with pytest.raises(SourcesieveError, match="200 sources are more than the limit of 199"):
-        judged(job(), *stars())
+@pytest.mark.parametrize(("kind", "context"), [("number", False), ("number", True), ("id", False)])
+def test_a_flood_of_names_is_counted_as_one_source_and_hides_no_ring(
+    monkeypatch, boosted, kind, context
+):
+    monkeypatch.setattr(sources, "MAX_SOURCES", 200)
+    source, x = np.append(boosted[0], range(1_000, 6_000)), np.append(boosted[1], [1] * 5_000)
+    item = np.random.default_rng(0).integers(20, size=len(x)) if context else None
+    config = job(kind, context="item" if context else None)
+    result = judged(config, source, x if kind == "number" else x.astype(str), item)
+    further = verdict(result, sources.FURTHER_SOURCES)
+    assert (further["records"], further["status"]) == (5_000, "insufficient")
+    assert (result.summary.sources, result.summary.records) == (201, len(x))
+    assert "only the 200 largest sources were judged" in result.summary.profiles[0].note
+    assert_caught(result, range(30))

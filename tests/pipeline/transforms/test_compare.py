@@ -6,7 +6,7 @@ from apache_beam.testing.test_stream import TestStream as Stream
 from apache_beam.testing.util import assert_that, equal_to
 from apache_beam.transforms.window import FixedWindows, TimestampedValue
 
-from sourcesieve.monitors.comparing import plan
+from sourcesieve.monitors.comparing import survey
 from sourcesieve.monitors.comparing.compare import compare_sources, scatter
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.counting.counts import merge
@@ -22,7 +22,7 @@ CONFIG = Config(
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
-    monkeypatch.setattr(plan, "SHARD_RECORDS", 1_000)
+    monkeypatch.setattr(survey, "SHARD_RECORDS", 1_000)
 
 
 def reviews(seed):
@@ -62,8 +62,8 @@ def test_each_window_and_segment_gets_what_one_process_computes(streaming):
 
 def test_contexts_and_ids_are_spread_over_shards_and_never_reach_the_judge():
     whole = reviews(0)
-    shards = dict(scatter(whole, plan.make_plan(plan.overview(whole, CONFIG), CONFIG), CONFIG))
-    assert len(shards) == 6
+    shards = dict(scatter(whole, survey.take_survey(survey.overview(whole, CONFIG), CONFIG)))
+    assert len(shards) == 9
     assert max(map(len, shards.values())) < len(whole) / 3
     compared = compare_sources(whole, CONFIG)
     assert "context" not in compared.column_names

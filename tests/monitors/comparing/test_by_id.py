@@ -3,8 +3,8 @@ import pyarrow as pa
 import pytest
 
 from sourcesieve.estimators.comparing.lockstep import WITNESSES, choose_witnesses
-from sourcesieve.monitors.comparing import plan
-from sourcesieve.monitors.comparing.comparisons import shards_of, text_hashes
+from sourcesieve.monitors.comparing import survey
+from sourcesieve.monitors.comparing.shards import shards_of, text_hashes
 from tests.monitors.scenes import flagged, job, judged, shoppers, verdict
 
 JOB = job("id")
@@ -17,7 +17,7 @@ def test_chance_overlap_is_not_lockstep(products):
 
 @pytest.mark.parametrize("shard_records", [10**6, 2_000])
 def test_sources_that_share_rare_values_are_caught(monkeypatch, shard_records):
-    monkeypatch.setattr(plan, "SHARD_RECORDS", shard_records)
+    monkeypatch.setattr(survey, "SHARD_RECORDS", shard_records)
     result = judged(JOB, *shoppers(ring=20))
     found = flagged(result)
     assert len(found & set(range(20))) >= 12
@@ -50,7 +50,7 @@ def test_a_source_that_hammers_one_value_is_caught():
     source, product = shoppers()
     result = judged(JOB, [*source, *[999] * 100], product + ["mine"] * 100)
     assert flagged(result) == {999}
-    assert verdict(result, 999)["reason"].startswith("x repeats: 97% are excess repeats")
+    assert verdict(result, 999)["reason"].startswith("x repeats: 97% repeat a value")
 
 
 def test_missing_ids_are_evidence_and_no_shared_value():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sourcesieve.monitors.comparing import plan
+from sourcesieve.monitors.comparing import survey
 from tests.monitors.scenes import assert_caught, crowd, flagged, job, judged, sites, verdict
 
 JOB = job(context="item")
@@ -11,9 +11,9 @@ def test_honest_workers_are_not_flagged():
     assert flagged(judged(JOB, *crowd([60] * 100))) == set()
 
 
-@pytest.mark.parametrize("spool_records", [10**6, 1_500])
-def test_random_answers_with_a_normal_histogram_are_caught(monkeypatch, spool_records):
-    monkeypatch.setattr(plan, "SHARD_RECORDS", spool_records)
+@pytest.mark.parametrize("shard_records", [10**6, 1_500])
+def test_random_answers_with_a_normal_histogram_are_caught(monkeypatch, shard_records):
+    monkeypatch.setattr(survey, "SHARD_RECORDS", shard_records)
     source, x, item = crowd([60] * 100)
     x[source < 10] = np.random.default_rng(1).permutation(x[source < 10])
     assert flagged(judged(job(), source, x)) == set()

@@ -6,12 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...estimators.batches import Floats
-from ...estimators.comparing.consensus import sums
-from ..config import Config
-from ..counting.alphabet import MISSING
-from ..counting.counts import Counts
-from ..counting.tally import Ints, Tally, is_in, ranked, tally
+from ..estimators.batches import Floats, sum_by
+from .config import Config
+from .counting.alphabet import MISSING
+from .counting.counts import Counts
+from .counting.tally import Tally, by_column, is_in, ranked, tally
 
 FIGURES = pa.schema(
     {
@@ -31,48 +30,49 @@ def context_figures(counts: Counts, flagged: Collection[str], config: Config) ->
 
     `counts` has a `context` key. Ids, and records without a context, are left out.
     """
-    counts = counts.filter(counts["context"].is_valid())
-    context, contexts = ranked(counts["context"])
-    source, names = ranked(counts["source"])
-    # Each context has two halves: the records of other sources, and those of flagged ones.
-    half = 2 * context + is_in(names, list(flagged))[source]
+    columns = by_column(counts.filter(counts["context"].is_valid()))
     tables = [FIGURES.empty_table()]
     for value in config.values:
-        if value.kind == "id" or not len(counts):
+        if value.kind == "id" or value.name not in columns:
             continue
-        own = tally(counts, value.name, half, 2 * len(contexts))
+        context, contexts = ranked(columns[value.name]["context"])
+        source, names = ranked(columns[value.name]["source"])
+        # Each context has two halves: the records of other sources, and those of flagged ones.
+        half = 2 * context + is_in(names, list(flagged))[source]
+        own = tally(columns[value.name], half, 2 * len(contexts))
         records = own.sizes.reshape(-1, 2).astype(np.int64)
-        has_means = value.kind != "category" and len(own.low)
+        has_means = value.kind != "category" and own.values.numbers
         measure, parts, sizes = _means(own) if has_means else _inflated_shares(own)
         with np.errstate(invalid="ignore"):
             reported, genuine = parts.sum(axis=1) / sizes.sum(axis=1), parts[:, 0] / sizes[:, 0]
         figures = [pa.array(figure, from_pandas=True) for figure in (reported, genuine)]
         column = pa.repeat(value.name, len(contexts))
-        columns = [contexts, column, records.sum(axis=1), records[:, 1], measure, *figures]
+        cells = [contexts, column, records.sum(axis=1), records[:, 1], measure, *figures]
         moved = np.nan_to_num(np.abs(reported - genuine))
-        tables.append(pa.table(columns, schema=FIGURES).take(np.lexsort((-records[:, 1], -moved))))
+        tables.append(pa.table(cells, schema=FIGURES).take(np.lexsort((-records[:, 1], -moved))))
     return pa.concat_tables(tables)
 
 
 def _means(own: Tally) -> tuple[pa.Array, Floats, Floats]:
     """The measure's name, and [contexts, halves] of its numerator and denominator."""
-    rows = own.value < len(own.low)
-    half, count, middles = own.source[rows], own.count[rows], (own.low + own.high) / 2
-    parts = sums(half, count * middles[own.value[rows]], own.sources)
-    sizes = sums(half, count, own.sources)
+    rows = own.value < own.values.numbers
+    half, count = own.source[rows], own.count[rows]
+    middles = (own.values.low + own.values.high) / 2
+    parts = sum_by(half, count * middles[own.value[rows]], own.sources)
+    sizes = sum_by(half, count, own.sources)
     return pa.repeat("mean", own.sources // 2), parts.reshape(-1, 2), sizes.reshape(-1, 2)
 
 
 def _inflated_shares(own: Tally) -> tuple[pa.Array, Floats, Floats]:
     """As `_means`, for the value whose share rose most; on a tie, for the commonest."""
     sizes = own.sizes.reshape(-1, 2)
-    pairs, pair = np.unique(own.source // 2 * own.values + own.value, return_inverse=True)
-    context, value = np.divmod(pairs, own.values)
-    parts = sums(2 * pair + own.source % 2, own.count, 2 * len(pairs)).reshape(-1, 2)
+    pairs, pair = np.unique(own.source // 2 * len(own.values) + own.value, return_inverse=True)
+    context, value = np.divmod(pairs, len(own.values))
+    parts = sum_by(2 * pair + own.source % 2, own.count, 2 * len(pairs)).reshape(-1, 2)
     shares = parts / np.maximum(sizes[context], 1)
     rise = (shares[:, 1] - shares[:, 0]) * (sizes[context, 1] > 0)
-    best: Ints = np.lexsort((-parts.sum(axis=1), -rise, context))
+    best = np.lexsort((-parts.sum(axis=1), -rise, context))
     best = best[np.flatnonzero(np.diff(context, prepend=-1))]
-    numbers = pa.array(own.low).cast(pa.string())
-    names = pa.concat_arrays([numbers, own.labels, pa.array([MISSING])]).take(value[best])
+    numbers = pa.array(own.values.low).cast(pa.string())
+    names = pa.concat_arrays([numbers, own.values.labels, pa.array([MISSING])]).take(value[best])
     return pc.binary_join_element_wise("share of", names, " "), parts[best], sizes

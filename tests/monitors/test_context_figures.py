@@ -1,4 +1,4 @@
-from sourcesieve.monitors.comparing.context_figures import context_figures
+from sourcesieve.monitors.context_figures import context_figures
 from tests.monitors.scenes import job
 from tests.monitors.tables import count_table
 

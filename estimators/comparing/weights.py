@@ -1,0 +1,62 @@
+"""Each source's say in the consensus, which falls if the source does not follow it."""
+
+import numpy as np
+
+from ..batches import Floats, Mask
+from .consensus import MAX_BATCH_VOTES, Answers, Consensus
+from .ranks import RANK_EDGES, Order, mean_ranks
+
+ROUNDS = 4  # of reweighting; on public crowd labels, more change nothing
+WEIGHT_RANGE = (0.01, 2.0)  # never 0, so that a context held by odd sources still has a consensus
+SKILL_PRIOR = 0.2  # support that every source is credited with: about one well-matched record
+OUTLYING = 3  # a source this many times further from its consensus than is usual has half a say
+
+
+def find_consensus(
+    answers: Answers, order: Order | None, trusted: Mask, known_bad: Mask
+) -> Consensus:
+    """Alternate between the consensus and each source's weight in it."""
+    least, most = WEIGHT_RANGE
+    weights = np.where(known_bad, least, 1.0)
+    for _ in range(ROUNDS):
+        earned = _earned_weights(Consensus(answers, weights), order).clip(least, most)
+        weights = np.where(trusted, most, np.where(known_bad, least, earned))
+    return Consensus(answers, weights)
+
+
+def _earned_weights(consensus: Consensus, order: Order | None) -> Floats:
+    answers = consensus.answers
+    records = answers.sizes * consensus.usable
+    counts = answers.count * consensus.usable[answers.batch]
+    seen, expected = answers.histograms(counts), consensus.expected(records)
+    skill = _skill(consensus, records, seen, expected)
+    if order:
+        seen = mean_ranks(consensus, order, counts)
+        expected = np.outer(seen.sum(axis=1), np.diff(RANK_EDGES))
+    return skill**2 * _conformity(seen, expected)
+
+
+def _skill(consensus: Consensus, records: Floats, seen: Floats, expected: Floats) -> Floats:
+    """How much of the consensus a source follows from one context to the next; typically 1.
+
+    This is the support for its answers, less what the same answers would get if shuffled among
+    its contexts. It is near 0 for random and for constant answers, however common those are.
+    """
+    answers, borrowed = consensus.answers, consensus.borrowed
+    support = consensus.support + borrowed * answers.commonness
+    matches = answers.by_source(records * support / (consensus.others + borrowed))
+    sizes = seen.sum(axis=1)
+    gain = matches - np.einsum("ij,ij->i", seen, expected) / sizes
+    chances = np.maximum(sizes - answers.by_source(records**2) / sizes, 1e-9)
+    votes = np.minimum(chances, MAX_BATCH_VOTES)
+    typical = max(votes @ (gain / chances) / max(votes.sum(), 1), 0)
+    return np.maximum(gain + SKILL_PRIOR, 0) / (chances * typical + SKILL_PRIOR)
+
+
+def _conformity(seen: Floats, expected: Floats) -> Floats:
+    """Near 1 for a source that is as close to its expected counts as most are, else near 0."""
+    sizes = np.maximum(seen.sum(axis=1), 1e-9)
+    distance = ((seen - expected) ** 2 / (seen + expected + 1e-9)).sum(axis=1) / sizes
+    chance = (expected / (2 * expected + 1)).sum(axis=1) / sizes
+    usual = chance + max(float(np.median(distance - chance)), 1e-9)
+    return 1 / (1 + (distance / usual / OUTLYING) ** 4)
