@@ -93,10 +93,10 @@ class Store:
             raise _damaged(folder, _HEADER, error) from None
 
     def write_result(self, result: WindowResult) -> Summary:
-        sink = pa.BufferOutputStream()
-        pq.write_table(result.verdicts, sink, **_PARQUET)
-        summary = result.summary
-        self.folder.write(_verdicts_name(summary.window, summary.segment), sink.getvalue())
+        return self.write_verdicts(result.summary, as_parquet(result.verdicts))
+
+    def write_verdicts(self, summary: Summary, parquet: pa.Buffer) -> Summary:
+        self.folder.write(_verdicts_name(summary.window, summary.segment), parquet)
         return summary
 
     def complete(self, window: Window, summaries: Iterable[Summary]) -> None:
@@ -160,6 +160,12 @@ class Store:
 
     def ledger(self, name: str) -> Ledger:
         return load_json(self.folder, f"ledgers/{name}.json", Ledger)
+
+
+def as_parquet(verdicts: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    pq.write_table(verdicts, sink, **_PARQUET)
+    return sink.getvalue()
 
 
 def save_json(folder: Folder, name: str, value: object, kind: Any) -> None:

@@ -14,7 +14,7 @@ from ..monitors.export import verdict_rows
 from ..monitors.ledger import Ledger, add_ledgers, check_ledger
 from ..monitors.results import WindowResult
 from ..monitors.windows import ALL_TIME, Window
-from .counting.count import by_pane, count_records
+from .counting.count import by_pane, check_groups, count_records
 from .counting.records import interpret
 from .judging import Group, judge_all
 from .readers.names import loose
@@ -73,6 +73,7 @@ def scan_table(table: Any, config: Config | None = None, **settings: Any) -> Jud
 
 def _groups(counts: Counts, config: Config) -> list[Group]:
     """What Beam's windows and merging make of the panes in a pipeline."""
+    check_groups(counts, config)
     groups: dict[tuple[Window, str], RunningTotal] = defaultdict(RunningTotal)
     for pane, segment, table in by_pane(counts):
         windows = [ALL_TIME]

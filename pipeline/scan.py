@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -82,13 +83,12 @@ def build_scan(
         | "Unwindow" >> beam.WindowInto(beam.window.GlobalWindows())
     )
     # Nothing is stored until the ledger is checked and every window is judged.
-    outcome = (
+    spared = (
         counted.ledgers
         | "AddLedgers" >> beam.CombineGlobally(add_ledgers)
         | "Decide" >> beam.Map(_decide, beam.pvalue.AsList(sizes), store, name)
     )
-    wanted = results | "Wanted" >> beam.Filter(_is_wanted, beam.pvalue.AsSingleton(outcome))
-    _ = wanted | WriteResults(store)
+    _ = results | WriteResults(store, beam.pvalue.AsSingleton(spared))
 
 
 def _check_reach(files: Sequence[InputFile], out: str, options: PipelineOptions) -> None:
@@ -113,7 +113,8 @@ def _size(result: WindowResult) -> tuple[str, int]:
     return result.summary.window.name, result.summary.records
 
 
-def _decide(ledger: Ledger, sizes: Iterable[tuple[str, int]], store: Store, name: str) -> Outcome:
+def _decide(ledger: Ledger, sizes: Iterable[tuple[str, int]], store: Store, name: str) -> Any:
+    """Check the ledger, record the scan's `Outcome`, and give the windows to spare."""
     store.write_ledger(name, ledger)
     check_ledger(ledger)
     records: Counter[Window] = Counter()
@@ -126,7 +127,7 @@ def _decide(ledger: Ledger, sizes: Iterable[tuple[str, int]], store: Store, name
     }
     outcome = Outcome(sorted(records.keys() - spared), frozenset(spared))
     save_json(store.folder, f"scans/{name}.json", outcome, Outcome)
-    return outcome
+    return outcome.spared
 
 
 def _stored_records(store: Store, window: Window) -> int:
@@ -134,10 +135,6 @@ def _stored_records(store: Store, window: Window) -> int:
         return sum(summary.records for summary in store.summaries(window))
     except SourcesieveError:  # a damaged window is mended by scanning again
         return 0
-
-
-def _is_wanted(result: WindowResult, outcome: Outcome) -> bool:
-    return result.summary.window not in outcome.spared
 
 
 def _run_name(files: Sequence[InputFile]) -> str:

@@ -7,10 +7,11 @@ however many sliding windows hold it.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 
 from ...monitors.config import Config
-from ...monitors.counting.coded import constant, encode, row_keys, run_starts
+from ...monitors.counting.coded import codes, constant, encode, row_keys, run_starts
 from ...monitors.counting.counts import Counts, split, total
 from ...monitors.errors import SourcesieveError
 from ...monitors.ledger import Ledger
@@ -19,7 +20,7 @@ from .fields import as_categories
 from .records import Records, account
 from .times import SECOND
 
-MAX_GROUPS = 200_000  # pairs of pane and segment; a year of 5-minute windows is 105,120
+MAX_GROUPS = 200_000  # pairs of window and segment; a year of 5-minute windows is 105,120
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,30 @@ def count_records(records: Records, config: Config) -> Counted:
 
 def by_pane(counts: Counts) -> Iterator[tuple[int, str, Counts]]:
     """The counts of each pane and segment."""
-    keys, _ = row_keys([counts["pane"], counts["segment"]], len(counts))
-    if (groups := len(run_starts(keys))) > MAX_GROUPS:
-        raise SourcesieveError(
-            f"the records fall into at least {groups:,} pairs of window and segment, and the "
-            f"limit is {MAX_GROUPS:,}; choose a longer window, or a segment with fewer values"
-        )
     for (pane, segment), table in split(counts, ["pane", "segment"]):
         yield pane, segment, table
+
+
+def check_groups(counts: Counts, config: Config) -> None:
+    """Refuse totalled counts that would make over `MAX_GROUPS` results."""
+    starts = run_starts(row_keys([counts["pane"], counts["segment"]], len(counts))[0])
+    groups = len(starts)
+    if length := config.window:
+        pane, segment = (
+            counts["pane"].take(starts).to_numpy(False),
+            codes(counts["segment"])[starts],
+        )
+        order, step = np.lexsort((pane, segment)), config.every or length
+        # A pane is in the windows numbered first + 1 to last, and shares some with the one before.
+        first, last = (pane[order] - length) // step, pane[order] // step
+        follows = np.flatnonzero(np.diff(segment[order]) == 0) + 1
+        first[follows] = np.maximum(first[follows], last[follows - 1])
+        groups = int((last - first).sum())
+    if groups > MAX_GROUPS:
+        raise SourcesieveError(
+            f"the records fall into at least {groups:,} pairs of window and segment, and the "
+            f"limit is {MAX_GROUPS:,}; choose longer windows, or a segment with fewer values"
+        )
 
 
 def _panes(records: Records, seconds: int) -> pa.DictionaryArray:

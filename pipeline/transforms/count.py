@@ -8,8 +8,8 @@ from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
 
 from ...monitors.config import Config
-from ...monitors.counting.counts import RunningTotal
-from ..counting.count import Counted, by_pane, count_records
+from ...monitors.counting.counts import Counts, RunningTotal
+from ..counting.count import Counted, by_pane, check_groups, count_records
 from ..counting.records import interpret
 from ..readers.batch import Batch
 
@@ -29,7 +29,7 @@ class CountRecords(beam.PTransform):
 
     def __init__(self, config: Config, streaming: bool = False) -> None:
         super().__init__()
-        self.count = _Count(config, window_delay(config, streaming))
+        self.count = _Count(config, streaming)
 
     def expand(self, batches: beam.PCollection) -> Any:  # Beam warns of any other hint
         outputs = batches | "Count" >> beam.ParDo(self.count).with_outputs(
@@ -46,8 +46,8 @@ def window_delay(config: Config, streaming: bool) -> int:
 
 
 class _Count(beam.DoFn):
-    def __init__(self, config: Config, delay: int) -> None:
-        self.config, self.delay = config, delay
+    def __init__(self, config: Config, streaming: bool) -> None:
+        self.config, self.streaming = config, streaming
 
     def start_bundle(self) -> None:
         self.held = RunningTotal()
@@ -64,11 +64,19 @@ class _Count(beam.DoFn):
             yield beam.pvalue.TaggedOutput(_DEAD_LETTERS, counted.dead_letters)
         for table in counted.counts:
             self.held.add(table)
+            if len(self.held.tables) == 1:  # the first or just merged, so a refusal comes early
+                self._checked_total()
         if self.held.rows > _MAX_ROWS_HELD and len(self.held.total()) > _MAX_ROWS_HELD // 2:
             yield from self.finish_bundle()
 
     def finish_bundle(self) -> Iterator[Any]:
         if self.held.rows:
-            counts, self.held = self.held.total(), RunningTotal()
+            counts, self.held = self._checked_total(), RunningTotal()
+            delay = window_delay(self.config, self.streaming)
             for pane, segment, table in by_pane(counts):
-                yield GlobalWindows.windowed_value((segment, table), pane + self.delay)
+                yield GlobalWindows.windowed_value((segment, table), pane + delay)
+
+    def _checked_total(self) -> Counts:
+        if not self.streaming:  # where the runner would only try the bundle again, for ever
+            check_groups(self.held.total(), self.config)
+        return self.held.total()

@@ -17,6 +17,9 @@ from .compare import CompareSources
 from .count import window_delay
 from .merge import MergeBySource, MergeCounts
 
+_MAX_ROWS_WAITING = 8_000_000  # about 250 MB of counts
+_ROWS_OF_OVERHEAD = 500  # the objects of a table take as much memory as this many rows
+
 
 class JudgeCounts(beam.PTransform):
     """The counts of `CountRecords` to one result for each window and segment."""
@@ -56,19 +59,26 @@ class _Judge(beam.DoFn):
 
 
 class _JudgeBundle(beam.DoFn):
-    """Waits for the end of the bundle, so that its windows can be judged side by side."""
+    """Lets windows wait for others of their bundle, so that they can be judged side by side."""
 
     def __init__(self, config: Config, delay: int) -> None:
         self.config, self.delay = config, delay
 
     def start_bundle(self) -> None:
         self.waiting: list[Any] = []
+        self.rows = 0
 
-    def process(self, _: tuple[str, Counts], whole: Any = beam.DoFn.WindowedValueParam) -> None:
+    def process(
+        self, element: tuple[str, Counts], whole: Any = beam.DoFn.WindowedValueParam
+    ) -> Iterator[Any]:
         self.waiting.append(whole)
+        self.rows += len(element[1]) + _ROWS_OF_OVERHEAD
+        if self.rows > _MAX_ROWS_WAITING:
+            yield from self.finish_bundle()
 
     def finish_bundle(self) -> Iterator[Any]:
-        waiting, self.waiting = self.waiting, []
+        waiting = self.waiting
+        self.start_bundle()
         groups = [(_window(whole.windows[0], self.delay), *whole.value) for whole in waiting]
         for whole, result in zip(waiting, judge_all(groups, self.config), strict=True):
             yield whole.with_value(result)

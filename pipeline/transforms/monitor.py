@@ -7,6 +7,7 @@ from typing import Any
 import apache_beam as beam
 
 from ...monitors.config import Config
+from ...monitors.config_file import validate
 from ...monitors.errors import ConfigError
 from ...monitors.ledger import add_ledgers
 from ...monitors.store import Store
@@ -31,7 +32,7 @@ class MonitorSources(beam.PTransform):
 
     def __init__(self, config: Config | dict[str, Any], out: str | Path | None = None) -> None:
         super().__init__()
-        self.config = with_kinds(Config.model_validate(config), lambda _: None)
+        self.config = with_kinds(validate(config, {}), lambda _: None)
         self.out = out
 
     def expand(self, records: beam.PCollection) -> beam.PCollection:

@@ -125,3 +125,5 @@ def test_a_notebook_shows_the_report():
 def test_a_mistyped_setting_is_named():
     with pytest.raises(ConfigError, match='did you mean "values"'):
         scan_table(pa.table({"a": [1]}), source="a", value="b")
+    with pytest.raises(ConfigError, match='did you mean "values"'):
+        MonitorSources({"source": "a", "value": "b"})

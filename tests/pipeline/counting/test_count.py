@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from sourcesieve.monitors.errors import SourcesieveError
@@ -72,3 +73,21 @@ def test_too_many_segments_are_refused(monkeypatch):
     table = {"who": ["a"] * 11, "what": ["x"] * 11, "shop": list(range(11))}
     with pytest.raises(SourcesieveError, match="11 pairs of window and segment"):
         scan_table(table, source="who", values=["what"], segment="shop")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_limit_counts_every_sliding_window_of_every_segment(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    step = int(rng.integers(1, 9))
+    length = step + int(rng.integers(20))
+    times, shops = 10**9 + rng.integers(200, size=12), rng.integers(3, size=12)
+    pairs = {
+        (start, shop)
+        for time, shop in zip(times, shops, strict=True)
+        for start in range(time - time % step, time - length, -step)
+    }
+    monkeypatch.setattr(counting, "MAX_GROUPS", len(pairs) - 1)
+    table = {"who": ["a"] * 12, "what": ["x"] * 12, "shop": shops, "when": times}
+    job = {"time": "when", "window": f"{length}s", "every": f"{step}s", "segment": "shop"}
+    with pytest.raises(SourcesieveError, match=f"least {len(pairs)} pairs"):
+        scan_table(table, source="who", values=["what"], **job)
