@@ -11,7 +11,7 @@ from .fitting import fit_density
 from .intervals import interval_distance
 from .piecewise import Density
 from .scoring.score import score_sources
-from .scoring.scores import Column, Kind, Ring, SourceScores, Spread
+from .scoring.scores import Column, EvidenceKind, RingProfile, SourceScores, Spread
 from .subsets import MAX_CATEGORIES, Method
 
 __all__ = [
@@ -22,11 +22,11 @@ __all__ = [
     "Density",
     "DensityEstimate",
     "Estimate",
+    "EvidenceKind",
     "IntervalClassifier",
-    "Kind",
     "Method",
     "Plan",
-    "Ring",
+    "RingProfile",
     "Selection",
     "SourceScores",
     "Spread",

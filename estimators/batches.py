@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 Floats = NDArray[np.float64]
+Reals = NDArray[np.floating[Any]]  # where single precision will do
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 

@@ -5,8 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from .batches import Mask
-from .excess import Excess
+from .batches import Floats, Mask
+from .excess import Excess, top_eigenpairs
 from .subsets import LOG_SUBSETS_PER_CATEGORY, Search
 
 # Slack in the tail bound, inside and outside its square root. With these, simulated honest
@@ -70,11 +70,11 @@ def examine(excess: Excess, search: Search) -> Finding:
     p, weights, noise = excess.mean, excess.weights, excess.batches.noise
     heaviest = max(p.max(), 0.5)
     unit = max(heaviest * (1 - heaviest), 1e-12)
-    own = 0.0 if excess.spread is None else _largest_spread(excess, subset)
+    own = 0.0 if excess.spread is None else _largest_spread(excess.spread, subset)
     variances = unit * noise + own * (1 - noise)
     variance = float(weights @ variances)
     # A sample variance is noisier when counts are small and skewed: the binomial's kurtosis.
-    cumulants = max(unit * (1 - 6 * unit), 0) * noise**3
+    cumulants = max(unit * (1 - 6 * unit), 0) * noise**2 * noise
     sources = variance**2 / float(weights**2 @ (variances**2 + cumulants / 2))
     categories = max(np.sqrt(p * (1 - p)).sum() ** 2 / (4 * unit), 1)
     log_size = min(LOG_SUBSETS_PER_CATEGORY * categories, search.log_size) + LOG_RISK
@@ -117,11 +117,10 @@ def certify(
     )
 
 
-def _largest_spread(excess: Excess, subset: Mask) -> float:
+def _largest_spread(spread: Floats, subset: Mask) -> float:
     """The honest spread's variance on its own worst subset, or on this one if that is more."""
-    assert excess.spread is not None
-    widest = np.linalg.eigh(excess.spread)[1][:, -1] > 0
-    return max(0.0, *(float(s @ excess.spread @ s) for s in (subset, widest)))
+    widest = top_eigenpairs(spread.dot, len(spread))[1][:, 0] > 0
+    return max(0.0, *(float(s @ spread @ s) for s in (subset, widest)))
 
 
 def _effect_of_trimming(share: float) -> tuple[float, float]:

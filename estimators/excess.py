@@ -1,5 +1,6 @@
 """The talk's statistical measure: how far the batches vary beyond what honest ones would."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,7 +48,8 @@ class Excess:
         if self._is_small:
             return np.diag(self.matrix)
         p = self.mean
-        return self.weights @ self.batches.shares**2 - (1 - self.noise) * p**2 - self.noise * p
+        honest = p**2 if self.spread is None else p**2 + np.diag(self.spread)
+        return self.weights @ self.batches.shares**2 - (1 - self.noise) * honest - self.noise * p
 
     def times(self, vectors: Floats) -> Floats:
         """D @ vectors, for vectors of shape [k, j]."""
@@ -55,7 +57,8 @@ class Excess:
             return self.matrix @ vectors
         shares, p = self.batches.shares, self.mean[:, None]
         moment = shares.T @ (self.weights[:, None] * (shares @ vectors))
-        return moment - (1 - self.noise) * p * (p.T @ vectors) - self.noise * p * vectors
+        honest = p * (p.T @ vectors) + (0 if self.spread is None else self.spread @ vectors)
+        return moment - (1 - self.noise) * honest - self.noise * p * vectors
 
     def of(self, subsets: Mask) -> Floats:
         """The excess variance of each column of subsets[k, j]."""
@@ -75,9 +78,7 @@ class Excess:
     def spectrum(self) -> tuple[Floats, Floats]:
         """The top eigenvalues of D / outer(scale, scale), largest first, and their vectors."""
         scale = self.scale[:, None]
-        basis = np.eye(len(scale)) if self._is_small else self._krylov_basis()
-        values, vectors = np.linalg.eigh((basis / scale).T @ self.times(basis / scale))
-        return values[::-1][:DIRECTIONS], basis @ vectors[:, ::-1][:, :DIRECTIONS]
+        return top_eigenpairs(lambda vectors: self.times(vectors / scale) / scale, len(scale))
 
     def ceiling(self) -> float:
         """No subset's excess is larger: D <= Diag(l) implies s'Ds <= sum(l) / 4."""
@@ -85,11 +86,17 @@ class Excess:
 
     @property
     def _is_small(self) -> bool:
-        return len(self.mean) <= DENSE_CATEGORIES or self.spread is not None
+        return len(self.mean) <= DENSE_CATEGORIES
 
-    def _krylov_basis(self) -> Floats:
-        scale = self.scale[:, None]
-        blocks = [np.random.default_rng(0).normal(size=(len(scale), DIRECTIONS))]
+
+def top_eigenpairs(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
+    """Of a symmetric matrix given by its product with vectors[size, j]; the largest come first."""
+    if size <= DENSE_CATEGORIES:
+        basis = np.eye(size)
+    else:
+        blocks = [np.random.default_rng(0).normal(size=(size, DIRECTIONS))]
         for _ in range(KRYLOV_STEPS):
-            blocks.append(np.linalg.qr(self.times(blocks[-1] / scale) / scale)[0])
-        return np.linalg.qr(np.hstack(blocks))[0]
+            blocks.append(np.linalg.qr(times(blocks[-1]))[0])
+        basis = np.linalg.qr(np.hstack(blocks))[0]
+    values, vectors = np.linalg.eigh(basis.T @ times(basis))
+    return values[::-1][:DIRECTIONS], basis @ vectors[:, ::-1][:, :DIRECTIONS]

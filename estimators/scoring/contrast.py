@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from ..batches import Batches, Floats, weighted_median
-from .centres import Centres, smoothed
-from .deviance import distances
+from .clusters import Clusters
+from .distances import smoothed, total_variation
 
 # Multiples of the sampling noise with which Fisher's discriminant is tried.
 RIDGES = np.array([1, 8, 1000])
@@ -29,10 +29,12 @@ WILD = 0.45
 class Contrast:
     """`inside` and `outside` weigh each source as one of the group, and as one of the rest."""
 
-    def __init__(self, batches: Batches, cover: Centres, inside: Floats, outside: Floats) -> None:
-        self.batches, self.cover, self.inside, self.outside = batches, cover, inside, outside
+    def __init__(
+        self, batches: Batches, clusters: Clusters, inside: Floats, outside: Floats
+    ) -> None:
+        self.batches, self.clusters, self.inside, self.outside = batches, clusters, inside, outside
         records = np.minimum(batches.sizes, 4 * batches.votes.max())
-        self.records = records / (1 + (records - 1).clip(0) * cover.dispersion)
+        self.records = records / (1 + np.maximum(records - 1, 0) * clusters.dispersion)
         self.centre = smoothed((outside * self.records) @ batches.shares)
 
     @cached_property
@@ -51,23 +53,28 @@ class Contrast:
 
         How much less is settled by trial, since the rest need not differ along straight lines.
         """
-        p, shares = self.centre, self.outside @ self.cover.members / (self.outside.sum() + 1e-9)
-        logs, ratio = np.log(self.cover.distributions), np.log(self.target / p)
+        p, shares = self.centre, self.clusters.members @ self.outside / (self.outside.sum() + 1e-9)
+        logs, ratio = np.log(self.clusters.centres), np.log(self.target / p)
         factors = np.sqrt(shares)[:, None] * (logs - shares @ logs)
         factors -= (factors @ p)[:, None]
         noise = (self.inside.sum() + 1e-9) / (self.inside @ self.records + 1e-9)
         covariances = factors * p @ factors.T + noise * RIDGES[:, None, None] * np.eye(len(shares))
         trials = ratio - np.linalg.solve(covariances, factors * p @ ratio) @ factors
         trials -= (trials @ p)[:, None]
-        along, gaps = self.batches.shares @ trials.T, trials @ self.target
+        along, gaps = trials @ self.batches.shares.T, trials @ self.target
         variances = _mean_square(along, self.outside * self.records)
-        variances += _mean_square(along - gaps, self.inside * self.records)
+        variances += _mean_square(along - gaps[:, None], self.inside * self.records)
         return trials[(gaps / np.sqrt(variances + 1e-30)).argmax()]
+
+    @cached_property
+    def along(self) -> Floats:
+        """Each source's mean of `direction`."""
+        return self.batches.shares @ self.direction
 
     def variance_along(self, reach: float) -> float:
         """Of the rest's true positions along `direction`, none counting as beyond `reach`."""
-        along = (self.batches.shares @ self.direction).clip(-reach, reach)
-        excess = along**2 - self.centre @ self.direction**2 * self.batches.noise
+        sampling = self.centre @ self.direction**2 * self.batches.noise
+        excess = np.minimum(self.along**2, reach**2) - sampling
         weights = self.outside * self.records
         return float(weights @ excess / (weights.sum() + 1e-12))
 
@@ -85,9 +92,9 @@ class Contrast:
     def prominence(self) -> float:
         """Log odds that the group is not just one more of the set ways in which the rest differ."""
         weights = self.outside * self.records**2
-        seen, sampling = distances(self.batches, self.centre)
+        seen, sampling = total_variation(self.batches, self.centre)
         scatter = np.sqrt(max(weighted_median(seen**2 - sampling**2, weights), 0))
-        typical = self.cover.typical_distance(self.centre, weights) + 1e-9
+        typical = self.clusters.typical_distance(self.centre, weights) + 1e-9
         if self.evenness < 0.5 or scatter > WILD:
             typical = max(typical, scatter)
         effect = np.abs(self.target - self.centre).sum() / 2
@@ -108,7 +115,9 @@ class Contrast:
         offsets = bearings * (radii * np.sqrt(weights))[:, None]
 
         noise, gap = weights @ self.batches.noise[rows], towards @ towards + 1e-30
-        along, widest = ((offsets @ towards) ** 2).sum() / gap, np.linalg.norm(offsets, 2) ** 2
+        along = ((offsets @ towards) ** 2).sum() / gap
+        narrow = offsets if len(offsets) > len(scale) else offsets.T
+        widest = np.linalg.eigvalsh(narrow.T @ narrow)[-1]
         clear_of_it, remote = (
             np.sqrt(gap / max(variance - noise, variance / 2, 1e-30))
             for variance in (along, widest)
@@ -116,8 +125,9 @@ class Contrast:
 
         # Both of these are 1 / directions if the rest differ evenly, and more if they do not.
         along /= (offsets**2).sum()
-        pairs = np.outer(weights, weights) - np.diag(weights**2)
-        shared = (pairs * (bearings @ bearings.T) ** 2).sum() / (pairs.sum() + 1e-12)
+        squared_cosines = (bearings @ bearings.T) ** 2
+        np.fill_diagonal(squared_cosines, 0)
+        shared = weights @ squared_cosines @ weights / (1 - weights @ weights + 1e-12)
         variances = self.centre / scale**2
         directions = max(variances.sum() ** 2 / (variances @ variances) - 1, 1)
         elsewhere = max(4 - 2.5 * directions * shared, UNEVEN_ELSEWHERE)
@@ -127,4 +137,4 @@ class Contrast:
 
 
 def _mean_square(values: Floats, weights: Floats) -> Floats:
-    return weights @ values**2 / (weights.sum() + 1e-12)
+    return values**2 @ weights / (weights.sum() + 1e-12)

@@ -9,13 +9,12 @@ from ..certificate import Certificate
 from ..excess import Excess
 from ..filter import run_filter
 from ..subsets import Search
-from .centres import Centres
-from .honest import Scatter
+from .model import ColumnModel
 from .scores import Spread
-from .window import Window
+from .sources import Sources
 
-# Rounds of subspace iteration; a picture needs no more.
-MAP_ROUNDS = 8
+# Rounds of subspace iteration, of four products each; a picture needs no more.
+MAP_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -28,26 +27,26 @@ class Genuine:
 def estimate_genuine(
     batches: Batches,
     honest: Floats,
-    fit: tuple[Centres, Scatter] | None,
+    model: ColumnModel | None,
     search: Search,
     max_bad_fraction: float,
 ) -> Genuine:
     """Weigh each source by its chance of being `honest`, and let the filter check the result.
 
-    Without a `fit`, which too few sources cannot give, sources differ alike in every direction.
+    Without a `model`, which too few sources cannot give, sources differ alike in every direction.
     """
     if not batches.sizes.any():
         even = np.full(batches.shares.shape[1], 1 / batches.shares.shape[1])
         return Genuine(Spread(even, 0 * even, 1), Certificate(False, 0, 0, 0, 0, 1), batches.votes)
-    dispersion, rank = (fit[0].dispersion, len(fit[0].shares) - 1) if fit else (0, 0)
+    dispersion = model.clusters.dispersion if model else 0
     votes = batches.votes / (1 + dispersion * (batches.votes - 1).clip(0))
     batches, honest = Batches(batches.shares, batches.sizes, votes), honest.clip(1e-9)
     excess = Excess(batches, honest * votes / (honest @ votes), None)
-    covariance = _covariance(excess, rank)
+    covariance = _covariance(excess, len(model.clusters.shares) - 1 if model else 0)
     estimate = run_filter(batches, search, max_bad_fraction, covariance, honest)
 
     typical = np.array([max(1 / excess.noise, 2)])
-    clump = float(((typical - 1) / (fit[1].independent(typical) - 1))[0]) if fit else 1.0
+    clump = float(((typical - 1) / (model.rough.independent(typical) - 1))[0]) if model else 1.0
     p, weights = estimate.distribution, estimate.weights * votes
     variance = np.diag(covariance) - (clump - 1) * excess.noise * p * (1 - p)
     spread = Spread(p, variance.clip(0), clump)
@@ -68,9 +67,9 @@ def _covariance(excess: Excess, rank: int) -> Floats:
     return covariance / max(1 - excess.noise, 0.5)
 
 
-def map_positions(window: Window, sample: Window) -> Floats:
+def map_positions(sources: Sources, sample: Sources) -> Floats:
     """[sources, 2]: coordinates along the two directions in which the sample varies most."""
-    position = np.zeros((len(window.rows), 2))
+    position = np.zeros((len(sources.rows), 2))
     if not sample.columns:
         return position
     means = [batches.mean(batches.votes) for batches in sample.columns]
@@ -81,9 +80,11 @@ def map_positions(window: Window, sample: Window) -> Floats:
     ])  # fmt: skip
     directions = np.random.default_rng(0).normal(size=(whitened.shape[1], 2))
     for _ in range(MAP_ROUNDS):
-        directions = np.linalg.qr(whitened.T @ (whitened @ directions))[0]
+        for _ in range(4):
+            directions = whitened.T @ (whitened @ directions)
+        directions = np.linalg.qr(directions)[0]
     parts = np.split(directions, np.cumsum([len(mean) for mean in means])[:-1])
-    for batches, mean, scale, part in zip(window.columns, means, scales, parts, strict=True):
+    for batches, mean, scale, part in zip(sources.columns, means, scales, parts, strict=True):
         axes = part / scale[:, None]
         position += batches.shares @ axes - np.outer(batches.sizes > 0, mean @ axes)
     return position

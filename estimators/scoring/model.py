@@ -7,14 +7,14 @@ import numpy as np
 
 from ..batches import BLOCK_CELLS, Batches, Floats, Indices, Mask
 from ..filter import run_filter
-from .alike import NO_EVIDENCE, Likeness, fit_likeness
-from .centres import Cover, smoothed
-from .deviance import distances
-from .honest import Continuum, Harm, Scatter, fit_harm, fit_scatter
-from .oddness import Oddness, fit_oddness
-from .population import Population, independent_records, learn_population
-from .rings import Group, leading_columns
-from .window import Window
+from .candidates import Candidate, leading_columns
+from .clusters import Clustering, Clusters
+from .copies import NO_EVIDENCE, Templates, fit_templates
+from .distances import smoothed, total_variation
+from .outliers import Continuum, Harm, Scatter, fit_harm, fit_honest, fit_scatter
+from .ranking import Ranking, fit_ranking
+from .rings import RingSearch, independent_records
+from .sources import Sources
 
 # A sampled source is left out of the fit as a copy once its evidence is this strong.
 COPY_EVIDENCE = 3.0
@@ -23,68 +23,93 @@ ROUGH_SLACK = 3
 # The weight of a source that is left out; above zero, so that no sum of weights is zero.
 LEFT_OUT = 1e-6
 # Numbers that scoring holds for each source, besides its counts.
-SCRATCH_CELLS = 256
+SCRATCH_CELLS = 200
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ColumnModel:
+    rough: Scatter  # about the filter's estimate, before rings were known
+    templates: Templates | None  # none in a column with a suspect direction
+    clusters: Clusters  # of the honest sources
+    honest: Scatter | Continuum | Harm
+    ranking: Ranking
+
+
+@dataclass(frozen=True)
+class SourceEvidence:
     """What the model says of each source."""
 
-    stray: Floats  # [sources, columns] log likelihood ratios
-    copy: Floats  # [sources, columns] log likelihood ratios
-    oddness: Floats  # [sources, columns]
+    outlier: Floats  # [columns, sources] log likelihood ratios
+    copy: Floats  # [columns, sources] log likelihood ratios
     original: Indices  # [sources], equal for copies of the same thing
-    group_odds: Floats  # [sources, groups], if the group is real
+    ring_odds: Floats  # [rings, sources], if the ring is real
+    distance: Floats  # [columns, sources], for ranking only
 
 
 @dataclass(frozen=True)
-class Model:
-    """Each tuple has an entry for each column."""
-
-    population: Population
-    strays: tuple[Scatter | Continuum | Harm, ...]
-    likenesses: tuple[Likeness | None, ...]
-    oddnesses: tuple[Oddness, ...]
-    groups: tuple[Group, ...]  # those of the population that are accused
+class WindowModel:
+    columns: tuple[ColumnModel, ...]
+    rings: tuple[Candidate, ...]
     min_effect: float
 
-    def evidence(self, window: Window) -> Evidence:
-        """One pass over all sources, a block at a time."""
-        count = len(window.rows) * (window.cells + SCRATCH_CELLS) // BLOCK_CELLS + 1
-        blocks = [self._block(window.take(rows)) for rows in np.array_split(window.rows, count)]
-        return Evidence(*map(np.concatenate, zip(*blocks, strict=True)))
+    def evidence(self, sources: Sources) -> SourceEvidence:
+        """One pass over all distinct sources, a block at a time."""
+        distinct, which = sources.distinct()
+        count = len(distinct) * (sources.cells + SCRATCH_CELLS) // BLOCK_CELLS + 1
+        # A source is not compared with its own template, unless another has the very same counts.
+        rows = np.where(np.bincount(which) > 1, -1 - distinct, distinct)
+        blocks = [
+            self._block(sources.take(distinct[block]).columns, rows[block])
+            for block in np.array_split(np.arange(len(distinct)), count)
+        ]
+        fields = (np.concatenate(field, axis=-1) for field in zip(*blocks, strict=True))
+        return SourceEvidence(*(field.take(which, axis=-1) for field in fields))
 
-    def _block(self, block: Window) -> tuple[Floats, Floats, Floats, Indices, Floats]:
-        stray, oddness = np.zeros((2, len(block.rows), len(block.columns)))
-        for c, batches in enumerate(block.columns):
-            found = self.strays[c].evidence(batches) * (batches.sizes > 0)
-            matters = _matters(batches, self.population.covers[c].mean, self.min_effect)
-            stray[:, c] = np.where(matters, found, found.clip(max=0))
-            oddness[:, c] = self.oddnesses[c].of(batches)
-        records = independent_records(self.population.rough, block.columns)
-        odds = [group.odds(block.columns, records) for group in self.groups]
-        copy, original = _copies(self.likenesses, block)
-        return stray, copy, oddness, original, np.reshape(odds, (-1, len(block.rows))).T
-
-
-def fit_model(sample: Window, min_effect: float, max_bad_fraction: float) -> Model:
-    rough = [_rough_scatter(sample, c, max_bad_fraction) for c in range(len(sample.columns))]
-    likenesses = tuple(
-        fit_likeness(batches, sample.rows, scatter, max_bad_fraction) if suspect is None else None
-        for batches, scatter, suspect in zip(sample.columns, rough, sample.suspects, strict=True)
-    )
-    copies = _copies(likenesses, sample)[0].max(axis=1) > COPY_EVIDENCE
-    weights = np.where(copies & ~sample.trusted, LEFT_OUT, 1)
-    population = learn_population(sample, rough, weights)
-    strays = tuple(
-        honest if suspect is None else fit_harm(batches, population.weights, scatter, suspect)
-        for batches, suspect, scatter, honest in zip(
-            sample.columns, sample.suspects, rough, population.honest, strict=True
+    def _block(
+        self, columns: Sequence[Batches], rows: Indices
+    ) -> tuple[Floats, Floats, Indices, Floats, Floats]:
+        outlier, distance = np.zeros((2, len(columns), len(rows)))
+        for c, (model, batches) in enumerate(zip(self.columns, columns, strict=True)):
+            found = model.honest.evidence(batches) * (batches.sizes > 0)
+            matters = _matters(batches, model.clusters.mean, self.min_effect)
+            outlier[c] = np.where(matters, found, np.minimum(found, 0))
+            distance[c] = model.ranking.distance(batches)
+        copy, original = _copies([model.templates for model in self.columns], columns, rows)
+        records = independent_records([model.rough for model in self.columns], columns)
+        ring_odds = np.reshape(
+            [ring.odds(columns, records) for ring in self.rings], (-1, len(rows))
         )
-    )
-    groups = [g for g in population.groups if _is_accused(g, sample, population, min_effect)]
-    oddnesses = tuple(map(fit_oddness, sample.columns, sample.suspects))
-    return Model(population, strays, likenesses, oddnesses, tuple(groups), min_effect)
+        return outlier, copy, original, ring_odds, distance
+
+
+def fit_model(sample: Sources, min_effect: float, max_bad_fraction: float) -> WindowModel:
+    # 1. One robust centre for each column, and how records clump.
+    rough = [_rough_scatter(sample, c, max_bad_fraction) for c in range(len(sample.columns))]
+
+    # 2. Copies, which would otherwise pass for a tight honest cluster.
+    templates = [
+        fit_templates(batches, sample.rows, scatter, max_bad_fraction) if suspect is None else None
+        for batches, scatter, suspect in zip(sample.columns, rough, sample.suspects, strict=True)
+    ]
+    is_copy = _copies(templates, sample.columns, sample.rows)[0].max(axis=0) > COPY_EVIDENCE
+
+    # 3. Rings, through all columns at once.
+    search = RingSearch(sample, rough, np.where(is_copy & ~sample.trusted, LEFT_OUT, 1))
+    search.run()
+
+    # 4. How the sources that are left differ.
+    weights = np.where(sample.trusted, 1, search.weights * ~sample.known_bad)
+    columns = []
+    for c, (batches, suspect) in enumerate(zip(sample.columns, sample.suspects, strict=True)):
+        clustering = search.clustering(c, weights)
+        scatter, clusters = fit_honest(
+            batches, clustering, search.clusters[c], rough[c], sample.trusted
+        )
+        honest = scatter if suspect is None else fit_harm(batches, weights, rough[c], suspect)
+        ranking = fit_ranking(batches, suspect)
+        columns.append(ColumnModel(rough[c], templates[c], clusters, honest, ranking))
+    rings = [ring for ring in search.candidates if _is_accused(ring, sample, columns, min_effect)]
+    return WindowModel(tuple(columns), tuple(rings), min_effect)
 
 
 def mean_of(batches: Batches, members: Floats | Mask, fallback: Floats) -> Floats:
@@ -93,35 +118,38 @@ def mean_of(batches: Batches, members: Floats | Mask, fallback: Floats) -> Float
     return total / total.sum()
 
 
-def _rough_scatter(sample: Window, column: int, max_bad_fraction: float) -> Scatter:
+def _rough_scatter(sample: Sources, column: int, max_bad_fraction: float) -> Scatter:
     """About the filter's estimate, which allows for the scatter that the median source shows."""
     batches, usable = sample.columns[column], np.where(sample.known_bad, LEFT_OUT, 1)
     p = smoothed(batches.votes @ batches.shares)
-    dispersion = Cover(batches, usable, p).refit(p[None], np.ones(1)).dispersion
+    dispersion = Clustering(batches, usable, p).refit(p[None], np.ones(1)).dispersion
     spread = ROUGH_SLACK * dispersion * (np.diag(p) - np.outer(p, p))
     estimate = run_filter(batches, sample.searches[column], max_bad_fraction, spread, usable)
     start = smoothed((estimate.weights * batches.votes) @ batches.shares)[None]
     # The filter also trims honest tails, and may empty their cells; this takes them back.
-    centre = Cover(batches, usable, start[0]).refit(start, np.ones(1))
-    return fit_scatter(batches, usable, centre.distributions, centre.shares)
+    single = Clustering(batches, usable, start[0]).refit(start, np.ones(1))
+    return fit_scatter(batches, usable, single.centres, single.shares)
 
 
-def _copies(likenesses: Sequence[Likeness | None], window: Window) -> tuple[Floats, Indices]:
-    evidence = np.full((len(window.rows), len(likenesses)), NO_EVIDENCE)
+def _copies(
+    templates: Sequence[Templates | None], columns: Sequence[Batches], rows: Indices
+) -> tuple[Floats, Indices]:
+    evidence = np.full((len(columns), len(rows)), NO_EVIDENCE)
     originals = np.zeros(evidence.shape, np.intp)
-    for c, likeness in enumerate(likenesses):
-        if likeness:
-            evidence[:, c], originals[:, c] = likeness.evidence(window.columns[c], window.rows)
-    best = evidence.argmax(axis=1)
-    return evidence, originals[np.arange(len(best)), best] * len(likenesses) + best
+    for c, column_templates in enumerate(templates):
+        if column_templates:
+            evidence[c], originals[c] = column_templates.evidence(columns[c], rows)
+    best = evidence.argmax(axis=0)
+    return evidence, originals[best, np.arange(len(best))] * len(columns) + best
 
 
-def _is_accused(group: Group, sample: Window, population: Population, min_effect: float) -> bool:
-    """Whether a column that sets the group apart shows a shift that matters and may do harm."""
-    members = group.members(sample.columns, independent_records(population.rough, sample.columns))
-    for c in leading_columns(group.parts):
-        centre, harm = population.covers[c].mean, sample.suspects[c]
-        shift = mean_of(sample.columns[c], members, centre) - centre
+def _is_accused(
+    ring: Candidate, sample: Sources, models: Sequence[ColumnModel], min_effect: float
+) -> bool:
+    """Whether a column that sets the ring apart shows a shift that matters and may do harm."""
+    for c in leading_columns(ring.parts):
+        centre, harm = models[c].clusters.mean, sample.suspects[c]
+        shift = mean_of(sample.columns[c], ring.members, centre) - centre
         if np.abs(shift).sum() / 2 >= min_effect and (harm is None or shift @ harm > 0):
             return True
     return False
@@ -129,5 +157,5 @@ def _is_accused(group: Group, sample: Window, population: Population, min_effect
 
 def _matters(batches: Batches, centre: Floats, min_effect: float) -> Mask:
     """Whether each source is `min_effect` away, allowing for the distance that sampling adds."""
-    seen, sampling = distances(batches, centre)
-    return seen >= np.hypot(min_effect, sampling.clip(max=3 * min_effect))
+    seen, sampling = total_variation(batches, centre)
+    return seen**2 >= min_effect**2 + np.minimum(sampling, 3 * min_effect) ** 2

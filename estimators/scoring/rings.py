@@ -1,116 +1,157 @@
-"""Test whether a group of sources is a ring: a second hill on the line from the rest to it."""
+"""Find a sample's rings: cluster it, test each cluster, take rings out, and cluster the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
-from ..batches import Batches, Floats
-from .axes import Line, line_between
-from .centres import Centres
-from .contrast import Contrast
-from .valley import Bump, find_bump
+from ..batches import MAX_BAD_FRACTION, Batches, Floats
+from .candidates import PILE, Candidate, examine_group
+from .clusters import Clustering, Clusters
+from .outliers import Scatter
+from .sources import WITNESSES, Sources
 
-# The line runs from this far behind the rest's centre to this far along, the group being at 1.
-BEHIND, BEYOND = 0.8, 1.6
-STEPS = 32
-# Nearer than this many of the rest's standard deviations, there is no room for a valley.
-LEAST_DEVIATIONS = 2.0
-# The log likelihood by which two hills must beat any one, for even odds that a ring is real.
-# Chance gaps in simulated continua seldom gain as much. A group in the clear needs none of it.
-MARGIN = 7.0
-# Tails that fade are commoner than shelves, so a smooth hill must be beaten by this much more.
-SMOOTH_MARGIN = 1.5
-# The line was aimed at the group, which alone can seem to beat a plain bell by this much.
-BELL_MARGIN = 11.0
-# Seen from the side, a curved continuum piles up at its ends, but seldom by more than this factor.
-PILE = 4.0
-
-
-@dataclass(frozen=True)
-class Group:
-    """A bump along a line, which may yet be a chance cluster or one more kind of honest source."""
-
-    line: Line
-    bump: Bump
-    overlap: float  # how many times the columns repeat each other's evidence
-    parts: Floats  # [columns], each one's share in the length of the line
-    log_odds: float  # that it is a ring
-
-    @property
-    def certainty(self) -> float:
-        return float(special.expit(self.log_odds))
-
-    def strengthened(self, log_odds: float) -> "Group":
-        return replace(self, log_odds=self.log_odds + log_odds)
-
-    def odds(self, columns: Sequence[Batches], records: Floats) -> Floats:
-        """Each source's odds of being a member, if it is a ring."""
-        means = self.line.means(columns)
-        return self.bump.odds(self.line.likelihood(means, records / self.overlap))
-
-    def members(self, columns: Sequence[Batches], records: Floats) -> Floats:
-        return 1 - 1 / (1 + self.odds(columns, records))
+# Log odds that each known-bad member adds to a group's being a ring.
+KNOWN_BAD_ODDS = 4.0
+# Log odds that a group loses per share of the sources already taken out as rings, over the share
+# that could still be: a population that keeps falling apart is likelier one of many honest kinds.
+FRAGMENTED_ODDS, LEAST_ROOM = 1.5, 0.03
+# One ring may take several clusters: those that are this much nearer each other than the mean.
+CLOSE = 0.6
+# Log odds from which a candidate is taken out of the honest sources, and below which it is dropped.
+CONFIRMED, NEGLIGIBLE = 1, -8
+# This many nearest pairs of a group's clusters and others must have a dip between them. It must
+# gain a quarter of what the group's own did, or this much for each plain member of the smaller.
+BRIDGES, GAIN_PER_SOURCE = 3, 0.15
+# Each pass can find as many rings as a column has clusters.
+MOST_PASSES = 6
 
 
-def examine_group(
-    columns: Sequence[Batches],
-    records: Floats,
-    covers: Sequence[Centres],
-    weights: Floats,
-    members: Floats,
-) -> Group | None:
-    """Aim a line at `members` and look for a bump.
+def independent_records(scatters: Sequence[Scatter], columns: Sequence[Batches]) -> Floats:
+    """[columns, sources]."""
+    pairs = zip(scatters, columns, strict=True)
+    return np.array([scatter.independent(batches.sizes) for scatter, batches in pairs])
 
-    records[sources, columns] are independent records, and `weights` leave out known rings.
+
+class RingSearch:
+    """After `run`, these hold what was found.
+
+    Attributes:
+        candidates: The rings, and the groups that stay in doubt.
+        weights: Each source's chance of being in no ring, times the weight that it came with.
+        clusters: For each column, of the sources as so weighted.
     """
-    inside, outside = weights * members, weights * (1 - members)
-    contrasts = [Contrast(b, c, inside, outside) for b, c in zip(columns, covers, strict=True)]
-    directions = [contrast.direction for contrast in contrasts]
-    lengths = np.array([contrast.target @ contrast.direction for contrast in contrasts])
-    length = lengths.sum()
-    variance = max(contrast.variance_along(length) for contrast in contrasts)
-    if length**2 < max(LEAST_DEVIATIONS**2 * variance, 1e-12):
-        return None
-    centres = [contrast.centre for contrast in contrasts]
-    line = line_between(centres, directions, -BEHIND * length, BEYOND * length, STEPS)
-    means = line.means(columns)
-    overlap = _overlap(means, records, outside)
-    along = np.gradient(line.normalisers.sum(axis=0), line.tilts)
-    middle = int(np.clip(np.searchsorted(along, length / 2), 1, STEPS - 1))
-    open_ends = np.zeros(STEPS, bool)
-    open_ends[0] = sum(d.min() for d in directions) < -1.05 * BEHIND * length
-    open_ends[-1] = sum(d.max() for d in directions) > 1.05 * BEYOND * length
-    bump = find_bump(line.likelihood(means, records / overlap), weights, middle, open_ends)
-    if bump is None:
-        return None
-    parts = lengths / length
-    return Group(line, bump, overlap, parts, _log_odds(bump, contrasts, parts))
+
+    def __init__(self, sample: Sources, rough: Sequence[Scatter], weights: Floats) -> None:
+        self.sample, self.rough, self.weights = sample, rough, weights
+        self.records = independent_records(rough, sample.columns)
+        self.candidates: list[Candidate] = []
+        self.clusters = self._grow([None] * len(rough))
+
+    def run(self) -> None:
+        everyone, whole = self.weights, self.clusters
+        for _ in range(MOST_PASSES):
+            known = len(self.candidates)
+            doubtful = self._take_rings()
+            if self.sample.heads @ (everyone - self.weights) > MAX_BAD_FRACTION:
+                # So many separate groups that none is the honest one: they are how sources differ.
+                self.weights, self.candidates, self.clusters = everyone, [], whole
+                return
+            if len(self.candidates) == known:
+                break
+            self.clusters = self._grow(self.clusters)
+        self.candidates += doubtful
+
+    def clustering(self, column: int, weights: Floats) -> Clustering:
+        batches = self.sample.columns[column]
+        independent = Batches(batches.shares, self.records[column], batches.votes)
+        return Clustering(independent, weights, self.rough[column].centres[0])
+
+    def _grow(self, earlier: Sequence[Clusters | None]) -> list[Clusters]:
+        hint = self.sample.known_bad
+        return [self.clustering(c, self.weights).grow(hint, old) for c, old in enumerate(earlier)]
+
+    def _take_rings(self) -> list[Candidate]:
+        """Test each cluster, the outermost first. Return the candidates that stay in doubt."""
+        before, untested, doubtful = self.weights, self.weights, []
+        for group in _groups(self.clusters):
+            if untested @ group < before @ group / 2:
+                continue  # another cluster has led to these sources
+            found = self._examine_jointly(group)
+            if not found or self._is_honest(found):
+                continue
+            found = found.strengthened(self._prior_log_odds(found.members))
+            if found.log_odds > NEGLIGIBLE / 4:
+                untested = untested * (1 - found.members)
+            if found.log_odds > CONFIRMED:
+                self.candidates.append(found)
+                self.weights = self.weights * (1 - found.members)
+            elif found.log_odds > NEGLIGIBLE:
+                doubtful.append(found)
+        return doubtful
+
+    def _examine_jointly(self, group: Floats) -> Candidate | None:
+        """One column's cluster chose the group, so aim again once the others have had a say."""
+        found = self._examine(group)
+        if not found or len(self.clusters) == 1 or found.log_odds < 1.5 * NEGLIGIBLE:
+            return found
+        joint = self._examine(found.members) or found
+        return joint.strengthened(max(found.log_odds - joint.log_odds, 0))
+
+    def _examine(self, group: Floats) -> Candidate | None:
+        if self._is_majority(group):
+            return None
+        return examine_group(self.sample.columns, self.records, self.clusters, self.weights, group)
+
+    def _is_honest(self, found: Candidate) -> bool:
+        if (found.members[self.sample.trusted] > 0.8).sum() >= WITNESSES:
+            return True
+        if self._is_majority(found.members):
+            return True
+        return found.log_odds > NEGLIGIBLE / 2 and self._is_bridged(found)
+
+    def _is_majority(self, group: Floats) -> bool:
+        return bool(self.sample.heads @ (self.weights * (group - 0.5)) > 0)
+
+    def _is_bridged(self, found: Candidate) -> bool:
+        """Whether no dip parts the group from the rest where their clusters come nearest.
+
+        A line from the mean may cross empty space that a curved continuum goes around.
+        """
+        clusters = self.clusters[found.parts.argmax()]
+        inside = clusters.members @ (self.weights * (found.members - 0.5)) > 0
+        if not 0 < inside.sum() < len(inside) - 1:
+            return False
+        pairs = np.argwhere(np.outer(inside, ~inside))
+        rest = clusters.shares * ~inside / (clusters.shares @ ~inside)
+        # A gap much wider than the rest's own clusters lie apart needs no closer look.
+        pairs = pairs[clusters.apart[*pairs.T] < 2 * rest @ clusters.apart @ rest]
+        for pair in pairs[np.argsort(clusters.apart[*pairs.T])[:BRIDGES]]:
+            near, far = clusters.members[pair]
+            weights, side = self.weights * (near + far), near / (near + far + 1e-12)
+            plain = min(weights @ (near > 0.9), weights @ (far > 0.9))
+            if plain < min(self.weights @ near, self.weights @ far) / 10:
+                continue  # records too few to show a dip between these two, or its absence
+            gap = examine_group(self.sample.columns, self.records, self.clusters, weights, side)
+            needed = min(found.modes.over_unimodal / 4, GAIN_PER_SOURCE * plain)
+            if not gap or gap.modes.over_unimodal < needed or gap.modes.rise < PILE:
+                return True
+        return False
+
+    def _prior_log_odds(self, members: Floats) -> float:
+        """What the known-bad list, and the rings found so far, say of one more."""
+        heads = self.sample.heads
+        taken = heads @ (1 - self.weights)
+        room = max(MAX_BAD_FRACTION - taken - heads @ (self.weights * members), LEAST_ROOM)
+        listed = (members[self.sample.known_bad] > 0.8).sum()
+        return float(KNOWN_BAD_ODDS * listed - FRAGMENTED_ODDS * taken / room)
 
 
-def leading_columns(parts: Floats) -> list[int]:
-    """The columns that do much to set a group apart."""
-    return np.flatnonzero(parts > parts.max() / 4).tolist()
-
-
-def _log_odds(bump: Bump, contrasts: Sequence[Contrast], parts: Floats) -> float:
-    """A group is as doubtful as the best honest explanation of it makes it."""
-    say = parts**2 / (parts @ parts)
-    even, clear = say @ [(c.evenness, max(c.evenness, c.remoteness)) for c in contrasts]
-    chance_gap = min(bump.gain, bump.smooth_gain - SMOOTH_MARGIN) - MARGIN * (1 - clear)
-    one_bell = bump.bell_gain - BELL_MARGIN
-    # Where the rest differ evenly, a long tail in this one direction would be as strange as a ring.
-    chance_gap += even * np.clip(one_bell / BELL_MARGIN, 0, SMOOTH_MARGIN)
-    end_of_a_curve = 4 * np.log(bump.rise / PILE) + 2 * clear
-    another_kind = max(contrasts[c].prominence for c in leading_columns(parts))
-    # The margins are even odds; chance gains above them die out twice as fast as likelihoods say.
-    return float(2 * min(chance_gap, one_bell, end_of_a_curve, another_kind))
-
-
-def _overlap(means: Floats, records: Floats, weights: Floats) -> float:
-    """The variance of the columns' summed evidence, over what independent columns would give."""
-    precision = weights[:, None] * np.minimum(records, np.median(records, axis=0) + 1)
-    centre = (precision * means).sum(axis=0) / (precision.sum(axis=0) + 1e-12)
-    residuals = (means - centre) * np.sqrt(precision)
-    return max(1.0, float((residuals.sum(axis=1) ** 2).sum() / ((residuals**2).sum() + 1e-300)))
+def _groups(columns: Sequence[Clusters]) -> list[Floats]:
+    """The members of each cluster and of those close to it, the furthest from the mean first."""
+    found: list[tuple[float, Floats]] = []
+    for clusters in (clusters for clusters in columns if len(clusters.shares) > 1):
+        out = np.linalg.norm(np.sqrt(clusters.centres) - np.sqrt(clusters.mean), axis=1)
+        for close in np.unique(clusters.apart <= CLOSE * np.minimum.outer(out, out), axis=0):
+            if not close.all():
+                found.append((out[close].mean(), np.minimum(close @ clusters.members, 1)))
+    return [members for _, members in sorted(found, key=lambda pair: -pair[0])]

@@ -1,22 +1,17 @@
-"""Score every source against the honest spread of its own window.
-
-The steps are in docs/method.md. In short: `centres` covers the sources with a few distributions,
-`rings` takes out those beyond a `valley`, `honest` fits a `hill` to how far the rest scatter,
-`alike` looks for copies, `verdicts` weighs it all, and the filter checks the `genuine` estimate.
-"""
+"""Score every source against the honest spread of its own window. docs/method.md is the guide."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..batches import check_bad_fraction
+from ..batches import MAX_BAD_FRACTION, check_bad_fraction
 from ..subsets import Method
 from .genuine import estimate_genuine, map_positions
 from .model import fit_model, mean_of
-from .scores import Ring, SourceScores
+from .scores import RingProfile, SourceScores
+from .sources import as_sources
 from .verdicts import no_verdicts, verdicts
-from .window import as_window
 
 
 def score_sources(
@@ -26,7 +21,7 @@ def score_sources(
     trusted: ArrayLike | None = None,
     known_bad: ArrayLike | None = None,
     min_effect: float = 0.05,
-    max_bad_fraction: float = 0.45,
+    max_bad_fraction: float = MAX_BAD_FRACTION,
     method: Method = "fast",
 ) -> SourceScores:
     """Learn how honest sources differ, then score and flag those that it does not explain.
@@ -57,30 +52,30 @@ def score_sources(
     if not 0 <= min_effect <= 1:
         raise ValueError(f"min_effect is {min_effect}, but must lie from 0 to 1")
     check_bad_fraction(max_bad_fraction)
-    window = as_window(counts, trusted, known_bad, method)
-    sample = window.sample()
+    sources = as_sources(counts, trusted, known_bad, method)
+
+    # Fit a model to a sample, in the columns that tell anything, and judge every source by it.
+    sample = sources.sample()
     telling = sample.telling_columns()
-    judged, sample = window.select(telling), sample.select(telling)
-    found, fits = no_verdicts(window), {}
+    judged, sample = sources.select(telling), sample.select(telling)
     if telling:
         model = fit_model(sample, min_effect, max_bad_fraction)
-        found = verdicts(model, judged, fdr)
-        population = model.population
-        fits = dict(
-            zip(telling, zip(population.covers, population.rough, strict=True), strict=True)
-        )
+        found, models = verdicts(model, judged, fdr), dict(zip(telling, model.columns, strict=True))
+    else:
+        found, models = no_verdicts(sources), {}
 
+    # Estimate each column's genuine distribution from those found honest, checked by the filter.
     genuine = [
-        estimate_genuine(batches, found.honest, fits.get(c), window.searches[c], max_bad_fraction)
-        for c, batches in enumerate(window.columns)
+        estimate_genuine(batches, found.honest, models.get(c), search, max_bad_fraction)
+        for c, (batches, search) in enumerate(zip(sources.columns, sources.searches, strict=True))
     ]
-    centres = [(b, g.spread.distribution) for b, g in zip(window.columns, genuine, strict=True)]
+    centres = [(b, g.spread.distribution) for b, g in zip(sources.columns, genuine, strict=True)]
     rings = tuple(
-        Ring(tuple(mean_of(b, found.ring == number, p) for b, p in centres), bool(too_alike))
+        RingProfile(tuple(mean_of(b, found.ring == number, p) for b, p in centres), bool(too_alike))
         for number, too_alike in enumerate(found.too_alike, 1)
     )
-    evidence = np.zeros((len(window.rows), len(window.columns)))
-    evidence[:, telling] = found.evidence
+    evidence = np.zeros((len(sources.rows), len(sources.columns)))
+    evidence[:, telling] = found.evidence.T
     weights = np.sum([column.weights for column in genuine], axis=0)
     return SourceScores(
         score=found.score,

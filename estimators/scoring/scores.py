@@ -28,7 +28,7 @@ class Column:
     suspect: ArrayLike | None = None
 
 
-class Kind(IntEnum):
+class EvidenceKind(IntEnum):
     """The kind of evidence that speaks most against a source."""
 
     FAR_OUT = 0
@@ -64,7 +64,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Ring:
+class RingProfile:
     """Sources that share a behaviour which the honest spread cannot explain.
 
     Attributes:
@@ -83,11 +83,11 @@ class SourceScores:
     Attributes:
         score: [sources], the natural logarithm of how much likelier the source's records are from
             a bad source than from an honest one. Always finite; 0 is no evidence either way.
-            Where that says little, a measure of how odd the source is stands in if it is larger.
+            Where that says little, its distance from the median source stands in if it is larger.
         flagged: [sources].
         insufficient: [sources], too little data to say. Never flagged.
         ring: [sources], 0 for none, else 1 + an index into `rings`. Only flagged sources have one.
-        kind: [sources], a `Kind`.
+        kind: [sources], an `EvidenceKind`.
         evidence: [sources, columns], each column's evidence, on the scale of `score`.
         weights: [sources], each source's share in the genuine distribution. They sum to 1.
         position: [sources, 2], coordinates for a map on which like sources lie together.
@@ -105,7 +105,7 @@ class SourceScores:
     evidence: Floats
     weights: Floats
     position: Floats
-    rings: tuple[Ring, ...]
+    rings: tuple[RingProfile, ...]
     spreads: tuple[Spread, ...]
     certificates: tuple[Certificate, ...]
 

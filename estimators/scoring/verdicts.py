@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from ..batches import Floats, Indices, Mask
-from .model import Model
-from .oddness import as_evidence
-from .scores import Kind
-from .window import Window
+from .model import WindowModel
+from .ranking import as_score
+from .scores import EvidenceKind
+from .sources import FEWEST_RECORDS, Sources
 
-# Strays and copies that a window is expected to hold before it has shown any. With one in all,
+# Outliers and copies that a window is expected to hold before it has shown any. With one in all,
 # Markov's inequality would bound the share of honest windows with a flag by `fdr`; that bound is
 # about ten times too cautious for likelihood ratios spread as widely as these.
 EXPECTED = np.array([2.5, 0.5])
@@ -34,87 +33,85 @@ class Verdicts:
     insufficient: Mask
     ring: Indices
     kind: Indices
-    evidence: Floats
+    evidence: Floats  # [columns, sources]
     honest: Floats  # the chance of belonging with the genuine sources
     too_alike: Mask  # [rings]
 
 
-def no_verdicts(window: Window) -> Verdicts:
+def no_verdicts(sources: Sources) -> Verdicts:
     """For a window with nothing to compare its sources by."""
-    bad, zeros = window.known_bad, np.zeros(len(window.rows))
-    kind = np.where(bad, Kind.KNOWN_BAD, Kind.FAR_OUT)
-    nothing = np.zeros((len(bad), 0))
+    bad, zeros = sources.known_bad, np.zeros(len(sources.rows))
+    kind = np.where(bad, EvidenceKind.KNOWN_BAD, EvidenceKind.FAR_OUT)
+    nothing = np.zeros((0, len(bad)))
     return Verdicts(zeros, bad, ~bad, zeros.astype(np.intp), kind, nothing, zeros + ~bad, bad[:0])
 
 
-def verdicts(model: Model, window: Window, fdr: float) -> Verdicts:
-    found, groups = model.evidence(window), model.groups
-    real = np.array([group.certainty for group in groups])
-    ring_odds = _doubted(found.group_odds, real)
-    ring_priors = real * [group.bump.prior_odds for group in groups]
-    in_ring = ring_odds.sum(axis=1)
+def verdicts(model: WindowModel, sources: Sources, fdr: float) -> Verdicts:
+    found, rings = model.evidence(sources), model.rings
 
+    # Each source's odds of being in a ring, an outlier or a copy, against being honest.
+    real = np.array([ring.certainty for ring in rings])[:, None]
+    ring_odds = real * found.ring_odds / (1 + (1 - real) * found.ring_odds)
+    ring_priors = real * np.array([ring.modes.prior_odds for ring in rings])[:, None]
+    in_ring = ring_odds.sum(axis=0)
     # Evidence against the median source can only be a misfit, so it is taken off everyone's.
-    strayed = joint_evidence(found.stray - np.median(found.stray, axis=0).clip(0))
-    copied = special.logsumexp(found.copy, axis=1) - np.log(len(window.columns))
-    ratios = np.exp(np.column_stack([strayed, copied]).clip(*EVIDENCE_RANGE))
+    misfit = np.maximum(np.median(found.outlier, axis=1, keepdims=True), 0)
+    logs = [joint_evidence(found.outlier - misfit), _in_any_column(found.copy)]
+    ratios = np.exp(np.clip(logs, *EVIDENCE_RANGE))
     priors = _priors(ratios, in_ring)
-    stray, copy = (ratios * priors).T
-    odds = stray + copy + in_ring
-    few = window.has_few_records
-    flagged = flags(odds, ~(few | window.trusted | window.known_bad), fdr)
+    outlier, copy = ratios * priors
+    odds = outlier + copy + in_ring
+
+    few = sources.records < FEWEST_RECORDS
+    flagged = flags(odds, ~(few | sources.trusted | sources.known_bad), fdr)
     # A model that accuses the majority has failed to describe the window, so it accuses nobody.
-    flagged = flagged & (window.heads @ flagged <= 0.5) | window.known_bad
+    flagged = flagged & (sources.heads @ flagged <= 0.5) | sources.known_bad
 
-    is_copy = copy > np.maximum(stray, in_ring)
-    label = np.column_stack([np.full(len(odds), 0.5), ring_odds]).argmax(axis=1)
-    ring, labels = _numbered(np.where(is_copy, len(groups) + 1 + found.original, label) * flagged)
+    # What each is accused of, and in which column. Copies of one thing are a ring too.
+    is_copy = copy > np.maximum(outlier, in_ring)
+    label = np.vstack([np.full(len(odds), 0.5), ring_odds]).argmax(axis=0)
+    ring, labels = _numbered(np.where(is_copy, len(rings) + 1 + found.original, label) * flagged)
+    parts = np.reshape([ring.parts for ring in rings], (-1, len(sources.columns)))
+    shared = parts.T @ (np.log1p(ring_odds / (ring_priors + 1e-12)) * (ring_odds > 0.1))
+    evidence = np.max([found.outlier, found.copy, np.where(shared > 0, shared, -np.inf)], axis=0)
+    leans = np.array([harm is not None for harm in sources.suspects])[evidence.argmax(axis=0)]
+    kind = np.where(leans, EvidenceKind.SUSPECT_DIRECTION, EvidenceKind.FAR_OUT)
+    kind[ring > 0] = EvidenceKind.RING
+    kind[is_copy] = EvidenceKind.TOO_REGULAR
+    kind[sources.known_bad] = EvidenceKind.KNOWN_BAD
 
-    parts = np.reshape([group.parts for group in groups], (-1, len(window.columns)))
-    shared = (np.log1p(ring_odds / (ring_priors + 1e-12)) * (ring_odds > 0.1)) @ parts
-    evidence = np.max([found.stray, found.copy, np.where(shared > 0, shared, -np.inf)], axis=0)
-    leans = np.array([harm is not None for harm in window.suspects])[evidence.argmax(axis=1)]
-    kind = np.select(
-        [window.known_bad, is_copy, ring > 0, leans],
-        [Kind.KNOWN_BAD, Kind.TOO_REGULAR, Kind.RING, Kind.SUSPECT_DIRECTION],
-        Kind.FAR_OUT,
-    )
-    honest = ~window.known_bad / (1 + odds)
     log_ratio = np.log(odds / (priors.sum() + ring_priors.sum()))
     return Verdicts(
-        score=np.logaddexp(log_ratio, as_evidence(found.oddness @ column_votes(found.oddness))),
+        score=np.logaddexp(log_ratio, as_score(column_votes(found.distance) @ found.distance)),
         flagged=flagged,
         insufficient=few & ~flagged,
         ring=ring,
         kind=kind,
         evidence=evidence,
-        honest=np.where(window.trusted, 1, honest),
-        too_alike=labels > len(groups),
+        honest=np.where(sources.trusted, 1, ~sources.known_bad / (1 + odds)),
+        too_alike=labels > len(rings),
     )
 
 
 def joint_evidence(evidence: Floats) -> Floats:
-    """One log likelihood ratio from evidence[sources, columns].
+    """One log likelihood ratio from evidence[columns, sources].
 
     A bad source is as likely to be off in just one column as in each with even odds. In the
     second case evidence adds up, and columns that rank sources alike share one vote.
     """
-    columns = evidence.shape[1]
-    if columns == 1:
-        return evidence[:, 0]
-    one = special.logsumexp(evidence, axis=1) - np.log(columns)
-    several = (np.logaddexp(evidence, 0) - np.log(2)) @ column_votes(evidence)
-    return np.logaddexp(one, several) - np.log(2)
+    if len(evidence) == 1:
+        return evidence[0]
+    several = column_votes(evidence) @ np.log((1 + np.exp(evidence)) / 2)
+    return np.logaddexp(_in_any_column(evidence), several) - np.log(2)
 
 
 def column_votes(values: Floats) -> Floats:
-    """For each column of values[sources, columns], 1 if it is like no other, and else less."""
-    some = values[:: len(values) // CORRELATION_SOURCES + 1]
-    pairs = zip(np.sort(some, axis=0).T, some.T, strict=True)
-    ranks = np.array([np.searchsorted(ordered, column) for ordered, column in pairs], float)
+    """For each column of values[columns, sources], 1 if it is like no other, and else less."""
+    some = values[:, :: values.shape[1] // CORRELATION_SOURCES + 1]
+    ranks = np.array([np.searchsorted(np.sort(column), column) for column in some], float)
     ranks -= ranks.mean(axis=1, keepdims=True)
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True) + 1e-12
-    return 1 / (ranks @ ranks.T).clip(0).sum(axis=1).clip(1)
+    return 1 / np.maximum(np.maximum(ranks @ ranks.T, 0).sum(axis=1), 1)
 
 
 def flags(odds: Floats, eligible: Mask, fdr: float) -> Mask:
@@ -126,25 +123,27 @@ def flags(odds: Floats, eligible: Mask, fdr: float) -> Mask:
     return eligible & (honest < chances[~within].min(initial=MOST_DOUBT))
 
 
-def _doubted(odds: Floats, chance: Floats) -> Floats:
-    """Odds that hold only with this chance."""
-    return chance * odds / (1 + (1 - chance) * odds)
+def _in_any_column(evidence: Floats) -> Floats:
+    """The log of the mean likelihood ratio over evidence[columns, sources]."""
+    top = evidence.max(axis=0)
+    return top + np.log(np.exp(evidence - top).mean(axis=0))
 
 
 def _priors(ratios: Floats, in_ring: Floats) -> Floats:
-    """How common each kind of ratios[sources, kinds] is, by the sources that it likely explains.
+    """How common each kind of ratios[kinds, sources] is, by the sources that it likely explains.
 
     Only likely cases count, lest a slight misfit in many sources add up to a population.
     """
-    telling = (ratios > 1).any(axis=1)
-    theirs, otherwise = ratios[telling], 1 + in_ring[telling, None]
-    priors = np.full(len(EXPECTED), 0.1)
+    telling = ratios.max(axis=0) > 1
+    theirs, otherwise = ratios.compress(telling, axis=1), 1 + in_ring[telling]
+    priors = np.full((len(EXPECTED), 1), 0.1)
     for _ in range(20):
         odds = theirs * priors
-        chances = odds / (otherwise + odds.sum(axis=1, keepdims=True))
-        priors = (EXPECTED + (chances * (chances > 0.5)).sum(axis=0)) / (
-            len(ratios) + PRIOR_SOURCES
-        )
+        chances = odds / (otherwise + odds.sum(axis=0))
+        cases = EXPECTED + (chances * (chances > 0.5)).sum(axis=1)
+        before, priors = priors, cases[:, None] / (len(in_ring) + PRIOR_SOURCES)
+        if np.abs(priors / before - 1).max() < 1e-3:
+            break
     return priors
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import populations as made
-from sourcesieve.estimators import Kind, score_sources
+from sourcesieve.estimators import EvidenceKind, score_sources
 
 
 def window(seed, *arguments, sources=600, **options):
@@ -37,7 +37,7 @@ def test_loners_are_flagged_one_by_one():
     counts, bad = window(0, made.mild, made.loners, 0.04)
     scores = score_sources(counts)
     assert_found(scores, bad)
-    assert (scores.kind[scores.flagged] == Kind.FAR_OUT).mean() > 0.7
+    assert (scores.kind[scores.flagged] == EvidenceKind.FAR_OUT).mean() > 0.7
 
 
 @pytest.mark.parametrize("attack", [made.quota, made.replay])
@@ -45,7 +45,7 @@ def test_sources_more_regular_than_sampling_allows_are_flagged(attack):
     counts, bad = window(0, made.logistic_normal, attack, 0.1, median=150)
     scores = score_sources(counts)
     assert_found(scores, bad)
-    assert (scores.kind[scores.flagged & bad] == Kind.TOO_REGULAR).all()
+    assert (scores.kind[scores.flagged & bad] == EvidenceKind.TOO_REGULAR).all()
     assert scores.rings[0].too_alike
 
 

@@ -1,4 +1,4 @@
-"""How odd each source is, descriptively. This orders sources that the model cannot tell apart.
+"""A descriptive score, which orders the sources that the model cannot tell apart.
 
 Real honest sources have such long tails that the likelihood ratio says next to nothing about most
 of them. The size of a source's difference still ranks it usefully, though it never flags one.
@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..batches import Batches, Floats, weighted_median
-from .centres import smoothed
-from .deviance import divergence
+from .distances import divergence, smoothed
 
-# One unit of oddness: this much divergence, or this many standard deviations of harm. The
+# One unit of distance: this much divergence, or this many standard deviations of harm. The
 # deviation has a floor, so that a column with hardly any harm in it adds no noise.
 DIVERGENCE_UNIT, HARM_UNIT, LEAST_DEVIATION = 0.06, 0.7, 0.1
 # Records at which each measure is taken at half its value; a divergence needs more than a mean.
@@ -20,7 +19,7 @@ DIVERGENCE_RECORDS, HARM_RECORDS = 50, 5
 
 
 @dataclass(frozen=True)
-class Oddness:
+class Ranking:
     """A column's measure: divergence from the pooled distribution, or else mean harm."""
 
     pooled: Floats
@@ -28,25 +27,25 @@ class Oddness:
     median: float
     unit: float
 
-    def of(self, batches: Batches) -> Floats:
-        """Each source's units above the median source."""
+    def distance(self, batches: Batches) -> Floats:
+        """Each source's units above the median source, shrunk where its records are few."""
         half = DIVERGENCE_RECORDS if self.suspect is None else HARM_RECORDS
         trust = batches.sizes / (batches.sizes + half)
         return trust * (_measure(batches, self.pooled, self.suspect) - self.median) / self.unit
 
 
-def fit_oddness(batches: Batches, suspect: Floats | None) -> Oddness:
+def fit_ranking(batches: Batches, suspect: Floats | None) -> Ranking:
     pooled = smoothed(batches.votes @ batches.shares)
     values = _measure(batches, pooled, suspect)
     median = weighted_median(values, batches.votes)
-    deviation = np.sqrt(np.average((values - median) ** 2, weights=batches.votes))
+    deviation = np.sqrt((values - median) ** 2 @ batches.votes / batches.votes.sum())
     unit = DIVERGENCE_UNIT if suspect is None else HARM_UNIT * max(deviation, LEAST_DEVIATION)
-    return Oddness(pooled, suspect, median, unit)
+    return Ranking(pooled, suspect, median, unit)
 
 
-def as_evidence(oddness: Floats) -> Floats:
+def as_score(distance: Floats) -> Floats:
     """On the scale of a log likelihood ratio: low for a typical source, and slow to rise far."""
-    return 5 * np.arcsinh(oddness / 5) - 2
+    return 5 * np.arcsinh(distance / 5) - 2
 
 
 def _measure(batches: Batches, pooled: Floats, suspect: Floats | None) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from .scores import Column
 # With fewer sources nobody can say how honest ones differ; with fewer records, how one behaves.
 FEWEST_SOURCES = 5
 FEWEST_RECORDS = 3
+# This many trusted sources in a group make it honest; one could be a mistake in the list.
+WITNESSES = 3
 # A covariance of this many cells takes a second to decompose.
 MAX_CELLS = 2048
 # Records beyond this sharpen no share by more than 0.002, and would only lengthen tables.
@@ -26,7 +29,7 @@ SAMPLE_CELLS = 2**21
 
 
 @dataclass(frozen=True)
-class Window:
+class Sources:
     """Some or all of a window's sources. Each tuple has an entry for each column."""
 
     columns: tuple[Batches, ...]
@@ -40,27 +43,43 @@ class Window:
     def cells(self) -> int:
         return sum(batches.shares.shape[1] for batches in self.columns)
 
-    @property
-    def has_few_records(self) -> Mask:
-        return np.max([batches.sizes for batches in self.columns], axis=0) < FEWEST_RECORDS
+    @cached_property
+    def records(self) -> Floats:
+        """Of each source, in the column in which it has most."""
+        return np.max([batches.sizes for batches in self.columns], axis=0)
 
-    @property
+    @cached_property
     def heads(self) -> Floats:
-        """Each source's share of the head count, by the column in which it has most records."""
-        heads = head_count(np.max([batches.sizes for batches in self.columns], axis=0))
+        """Each source's share of the head count."""
+        heads = head_count(self.records)
         return heads / heads.sum()
 
-    def sample(self) -> "Window":
+    def sample(self) -> "Sources":
         """Sources in a fixed random order, those that say least coming last."""
         order = np.random.default_rng(0).permutation(len(self.rows))
-        order = order[np.argsort(self.has_few_records[order], kind="stable")]
+        order = order[np.argsort(self.records[order] < FEWEST_RECORDS, kind="stable")]
         return self.take(order[: min(SAMPLE_SOURCES, max(SAMPLE_CELLS // self.cells, 1000))])
 
-    def take(self, rows: Indices) -> "Window":
+    def take(self, rows: Indices) -> "Sources":
         """These sources, in dense arrays."""
         columns = tuple(_dense(batches.take(rows)) for batches in self.columns)
         listed = self.trusted[rows], self.known_bad[rows]
-        return Window(columns, self.suspects, self.searches, self.rows[rows], *listed)
+        return Sources(columns, self.suspects, self.searches, self.rows[rows], *listed)
+
+    def distinct(self) -> tuple[Indices, Indices]:
+        """A row for each distinct source, about by volume, and which of those each source equals.
+
+        Two random projections tell sources apart: the chance that both agree is below 1e-20.
+        """
+        rng, keys = np.random.default_rng(0), np.zeros((2, len(self.rows)))
+        for batches in self.columns:
+            keys += rng.random((2, batches.shares.shape[1])) @ batches.shares.T
+            keys += np.outer(1 + rng.random(2), np.log1p(batches.sizes))
+        order = np.argsort(keys[0])
+        first, second = np.diff(keys.take(order, axis=1), prepend=-1) != 0
+        which = np.empty_like(order)
+        which[order] = np.cumsum(first | second) - 1
+        return order[first | second], which
 
     def telling_columns(self) -> list[int]:
         """The columns in which enough sources have records, and not all of one kind."""
@@ -71,8 +90,8 @@ class Window:
             and np.count_nonzero(batches.sizes @ batches.shares) > 1
         ]
 
-    def select(self, chosen: Sequence[int]) -> "Window":
-        return Window(
+    def select(self, chosen: Sequence[int]) -> "Sources":
+        return Sources(
             tuple(self.columns[c] for c in chosen),
             tuple(self.suspects[c] for c in chosen),
             tuple(self.searches[c] for c in chosen),
@@ -82,9 +101,9 @@ class Window:
         )
 
 
-def as_window(
+def as_sources(
     counts: Any, trusted: ArrayLike | None, known_bad: ArrayLike | None, method: str
-) -> Window:
+) -> Sources:
     several = isinstance(counts, Sequence) and any(isinstance(item, Column) for item in counts)
     given = [c if isinstance(c, Column) else Column(c) for c in (counts if several else [counts])]
     columns = tuple(_batches(column.counts) for column in given)
@@ -104,7 +123,7 @@ def as_window(
     listed = _mask("trusted", trusted, sources), _mask("known_bad", known_bad, sources)
     if (both := listed[0] & listed[1]).any():
         raise ValueError(f"source {both.argmax()} is both trusted and known bad; list it once")
-    return Window(columns, tuple(suspects), tuple(searches), np.arange(sources), *listed)
+    return Sources(columns, tuple(suspects), tuple(searches), np.arange(sources), *listed)
 
 
 def _batches(counts: Any) -> Batches:

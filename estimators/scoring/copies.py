@@ -7,13 +7,13 @@ import numpy as np
 from scipy import special
 
 from ..batches import Batches, Floats, Indices
-from .honest import Scatter
+from .outliers import Scatter
 
 # Each source is compared with this many others, so a group of 1% is seen nine times in ten.
 TEMPLATES = 240
 # With fewer occupied cells, honest sources often have the very same counts.
 FEWEST_CELLS = 5
-# An improbability p is worth POWER' * p ** -POWER to 1, where POWER' = 1 - POWER (Vovk and Wang).
+# A p-value is worth a likelihood ratio of (1 - POWER) * p ** -POWER (Vovk and Wang's calibrator).
 POWER = 0.7
 # Templates this close in squared Hellinger distance are the same behaviour.
 SAME = 0.002
@@ -23,11 +23,11 @@ NO_EVIDENCE = -30.0
 
 
 @dataclass(frozen=True)
-class Likeness:
-    """What a column's sources are compared with."""
+class Templates:
+    """The distributions that a column's sources are compared with."""
 
     roots: Floats  # [templates, cells], square roots of distributions
-    owners: Indices  # the row that each template came from, or -1
+    owners: Indices  # the row that each came from; the first two came from none
     most_surprise: float
     discount: float = 1  # above 1 where honest sources are themselves more regular than chance
 
@@ -44,46 +44,47 @@ class Likeness:
         return evidence, self.labels[nearest]
 
     def surprise(self, batches: Batches, rows: Indices) -> tuple[Floats, Indices]:
-        """-log of the chance that a sample lands as near a given distribution, and which one."""
-        closeness = np.sqrt(batches.shares) @ self.roots.T
-        own = np.flatnonzero(np.isin(rows, self.owners))
-        closeness[own] *= rows[own, None] != self.owners
+        """-log of the chance that a sample lands as near a given template, and which is nearest."""
+        occupied, roots = _occupied(batches), np.sqrt(batches.shares)
+        closeness = roots.astype(np.float32) @ self.roots.T.astype(np.float32)
+        _, source, own = np.intersect1d(rows, self.owners, assume_unique=True, return_indices=True)
+        closeness[source, own + 2] = 0
         nearest = closeness.argmax(axis=1)
-        chi_square = 8 * batches.sizes * (1 - closeness[np.arange(len(rows)), nearest]).clip(0)
-        occupied = np.count_nonzero(batches.shares, axis=1)
+        chi_square = 8 * batches.sizes * (1 - np.einsum("ic,ic->i", roots, self.roots[nearest]))
         near = np.flatnonzero((occupied >= FEWEST_CELLS) & (chi_square < occupied))
         # Counts are whole, so even an exact match is as likely as a miss by rounding.
         counts = batches.shares[near] * batches.sizes[near, None]
-        rounding = ((counts > 0) / np.maximum(counts, 1)).sum(axis=1) / 12
+        rounding = np.einsum("ic->i", (counts > 0) / np.maximum(counts, 1)) / 12
+        chance = special.chdtr(occupied[near] - 1, np.maximum(chi_square[near], 0) + rounding)
         surprise = np.zeros(len(rows))
-        chance = special.chdtr(occupied[near] - 1, chi_square[near] + rounding)
         surprise[near] = -np.log(chance + 1e-300)
         return surprise, nearest
 
 
-def fit_likeness(
+def fit_templates(
     batches: Batches, rows: Indices, scatter: Scatter, max_bad_fraction: float
-) -> Likeness:
-    """Take templates from a sample in random order, with the genuine and the even distribution.
+) -> Templates:
+    """The genuine and the even distribution, and the first sources of a sample in random order.
 
     Where even large sources tell no more than a few independent records would, records come in
     long runs, such as a script's. Two sources may then match just by having the same few runs.
     """
     genuine = scatter.centres[0]
-    varied = np.flatnonzero(np.count_nonzero(batches.shares, axis=1) >= FEWEST_CELLS)
+    varied = np.flatnonzero(_occupied(batches) >= FEWEST_CELLS)[: 4 * TEMPLATES]
     used = genuine > 0.1 / len(genuine)
     roots = np.sqrt(np.vstack([genuine, used / used.sum(), batches.shares[varied[:TEMPLATES]]]))
-    likeness = Likeness(
-        roots, np.append([-1, -1], rows[varied[:TEMPLATES]]), scatter.concentration / 2
-    )
+    templates = Templates(roots, rows[varied[:TEMPLATES]], scatter.concentration / 2)
     if not len(varied):
-        return likeness
-    some = varied[: 4 * TEMPLATES]
-    surprise, nearest = likeness.surprise(batches.take(some), rows[some])
-    chance, labels = np.log(len(roots)), likeness.labels[nearest]
+        return templates
+    surprise, nearest = templates.surprise(batches.take(varied), rows[varied])
+    chance, labels = np.log(len(roots)), templates.labels[nearest]
     others = labels != np.bincount(labels, surprise > chance).argmax()
     usual = max(
         np.quantile(surprise, 1 - max_bad_fraction),
         2 * np.quantile(surprise * others, 1 - MOST_COPIES),
     )
-    return replace(likeness, discount=max(1, usual / chance))
+    return replace(templates, discount=max(1, usual / chance))
+
+
+def _occupied(batches: Batches) -> Floats:
+    return np.sign(batches.shares) @ np.ones(batches.shares.shape[1])
