@@ -6,7 +6,9 @@ from dataclasses import asdict
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
+from pydantic import TypeAdapter
 
 from .ledger import Ledger
 from .results import Summary
@@ -14,7 +16,9 @@ from .store import FORMAT_VERSION, Store
 from .text import defuse_formulas
 from .windows import Window
 
-_COLUMNS = ["source", "records", "score", "status", "ring", "reason"]
+LISTED = ["source", "records", "score", "status", "ring", "reason"]
+"""The columns of a verdict that users see in a table."""
+_ROWS_AT_A_TIME = 65_536
 
 
 def verdict_rows(summary: Summary, verdicts: pa.Table) -> pa.Table:
@@ -23,7 +27,7 @@ def verdict_rows(summary: Summary, verdicts: pa.Table) -> pa.Table:
     leading = {
         key: pa.repeat(pa.scalar(at, pa.string()), len(verdicts)) for key, at in where.items()
     }
-    return pa.table(leading | {name: verdicts[name] for name in _COLUMNS})
+    return pa.table(leading | {name: verdicts[name] for name in LISTED})
 
 
 def write_sheet(sink: BinaryIO | pa.NativeFile, table: pa.Table, header: bool = True) -> None:
@@ -38,23 +42,65 @@ def write_sheet(sink: BinaryIO | pa.NativeFile, table: pa.Table, header: bool = 
 
 def write_csv(sink: BinaryIO, store: Store, windows: Sequence[Window]) -> None:
     """One row for every source in every window and segment."""
-    for number, (summary, verdicts) in enumerate(_results(store, windows)):
-        write_sheet(sink, verdict_rows(summary, verdicts), header=not number)
+    for number, results in enumerate(_results(store, windows)):
+        rows = pa.concat_tables(verdict_rows(*result) for result in results).combine_chunks()
+        write_sheet(sink, rows, header=not number)
 
 
 def write_json(sink: BinaryIO, store: Store, windows: Sequence[Window], ledger: Ledger) -> None:
-    """One document, written a result at a time."""
+    """One document, written a few results at a time."""
     kinds = {value.name: value.kind for value in store.config.values}
     head = {"format": FORMAT_VERSION, "columns": kinds, "records": asdict(ledger)}
     sink.write(json.dumps(head)[:-1].encode() + b', "results": [')
-    for number, (summary, verdicts) in enumerate(_results(store, windows)):
-        result = summary.window.bounds | asdict(summary) | {"verdicts": verdicts.to_pylist()}
-        del result["window"], result["seconds_to_judge"]
-        sink.write((b",\n" if number else b"\n") + json.dumps(result, allow_nan=False).encode())
+    separator, adapter = b"\n", TypeAdapter(Summary)
+    for results in _results(store, windows):
+        rows = json_objects(pa.concat_tables(verdicts for _, verdicts in results))
+        for summary, verdicts in results:
+            bounds = json.dumps(summary.window.bounds).encode()
+            rest = adapter.dump_json(summary, exclude={"window", "seconds_to_judge"})
+            sink.write(separator + bounds[:-1] + b", " + rest[1:-1] + b', "verdicts": [')
+            own, rows = rows[: len(verdicts)], rows[len(verdicts) :]
+            as_list = pa.LargeListArray.from_arrays([0, len(own)], own)
+            sink.write(pc.binary_join(as_list, pa.scalar(",", own.type))[0].as_buffer())
+            sink.write(b"]}")
+            separator = b",\n"
     sink.write(b"\n]}\n")
 
 
-def _results(store: Store, windows: Sequence[Window]) -> Iterator[tuple[Summary, pa.Table]]:
+def json_objects(table: pa.Table) -> pa.LargeStringArray:
+    r"""Each row as a JSON object.
+
+    >>> print(json_objects(pa.table({"who": ['"a"'], "n": [None]}))[0])
+    {"who":"\"a\"","n":null}
+    """
+    parts: list[str | pa.Array] = []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        text = column.cast(pa.large_string()).combine_chunks()
+        if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+            text = _quoted(text)
+        parts += [("," if parts else "{") + json.dumps(name) + ":", text.fill_null("null")]
+    return _joined(*parts, "}")
+
+
+def _quoted(text: pa.LargeStringArray) -> pa.LargeStringArray:
+    odd = pc.match_substring_regex(text, r'[^ -~]|["\\]').fill_null(False)
+    escaped = pa.array(map(json.dumps, text.filter(odd).to_pylist()), text.type)
+    return pc.replace_with_mask(_joined('"', text, '"'), odd, escaped)
+
+
+def _joined(*parts: str | pa.Array) -> pa.LargeStringArray:
+    typed = (pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, ""))
+    return pc.binary_join_element_wise(*typed)
+
+
+def _results(store: Store, windows: Sequence[Window]) -> Iterator[list[tuple[Summary, pa.Table]]]:
+    """Small results come several at a time, since each call to Arrow has a fixed cost."""
+    results, rows = [], 0
     for window in windows:
         for summary in store.summaries(window):
-            yield summary, store.verdicts(window, summary.segment, _COLUMNS)
+            results.append((summary, store.verdicts(window, summary.segment, LISTED)))
+            if (rows := rows + summary.sources) >= _ROWS_AT_A_TIME:
+                yield results
+                results, rows = [], 0
+    if results:
+        yield results

@@ -35,6 +35,8 @@ def resolve(value: str, names: list[str] | pa.ChunkedArray) -> str:
     """The one of `names` that a label stands for, or else the value itself."""
     if not is_altered(value):
         return value
-    texts = pa.array(names, pa.string())
-    odd = texts.filter(pc.match_substring_regex(texts, rf"[^ -}}]|.{{{MAX_LABEL + 1}}}"))
+    texts = pa.chunked_array([names], pa.string()) if isinstance(names, list) else names
+    too_long = pc.greater(pc.binary_length(texts), MAX_LABEL)
+    not_plain = pc.match_substring_regex(texts, "[^ -}]")  # outside printable ASCII, or a ~
+    odd = texts.filter(pc.or_(too_long, not_plain))
     return next((name for name in odd.to_pylist() if label(name) == value), value)

@@ -4,6 +4,7 @@ Time passes in windows, not in seconds, so a gap between two scans forgets nothi
 """
 
 import base64
+from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated
@@ -30,7 +31,7 @@ DECISIVE = MOST_EVIDENCE
 """The weight of a window that no other will follow. Its flags are the standing."""
 
 _COLUMNS = ["source", "score", "status", "ring"]
-_NO_VERDICTS = VERDICTS.empty_table().select(_COLUMNS).set_column(3, "ring", NOBODY["ring"])
+_NO_VERDICTS = VERDICTS.empty_table()
 
 
 def _encode(table: pa.Table) -> str:
@@ -168,21 +169,17 @@ def _with(
         if majority_changed(baseline, genuine, summary, accused):
             doubt = DOUBT_WINDOWS
 
-    verdicts = store.verdicts(window, summary.segment, _COLUMNS)
-    members = verdicts.filter(verdicts["ring"].is_valid())
-    earlier = past.sources["ring"].take(pc.index_in(members["source"], past.sources["source"]))
-    seen = recognise(
-        past.rings, summary, genuine, members.select(["ring"]).append_column("name", earlier)
-    )
+    matters = summary.flagged_sources or len(past.sources)  # most segments are quiet
+    verdicts = store.verdicts(window, summary.segment, _COLUMNS) if matters else _NO_VERDICTS
+    seen = recognise(past.rings, summary, genuine, _shared_members(past, verdicts))
     names = tuple(ring.name for ring in seen)
     signals = Signals(moved, doubt > 0, names)
     if doubt:  # the flags may be the wrong way round, so nobody rises or falls by them
         return replace(past, doubt=float(doubt), absent=0.0), signals
 
-    lasting = pa.array([None, *names], pa.string()).take(verdicts["ring"])
-    verdicts = verdicts.set_column(_COLUMNS.index("ring"), "ring", lasting)
-    sources = update_standings(past.sources, verdicts, window.end, weight)
-    sources = sources.filter(_not_in(sources, store.config.trusted))
+    sources = update_standings(past.sources, verdicts, names, window.end, weight)
+    if trusted := store.config.trusted:
+        sources = sources.filter(_not_in(sources, trusted))
     rings = update_rings(past.rings, seen, weight)
     return SegmentHistory(sources, rings, absorb(past.baseline, genuine, summary)), signals
 
@@ -191,11 +188,19 @@ def _without(past: SegmentHistory, window: Window, weight: float) -> SegmentHist
     """A segment after a window that says nothing about it."""
     return replace(
         past,
-        sources=update_standings(past.sources, _NO_VERDICTS, window.end, weight),
+        sources=update_standings(past.sources, _NO_VERDICTS, (), window.end, weight),
         rings=update_rings(past.rings, (), weight),
         doubt=max(past.doubt - weight, 0.0),
         absent=past.absent + weight,
     )
+
+
+def _shared_members(past: SegmentHistory, verdicts: pa.Table) -> Counter[tuple[int, str]]:
+    if not past.rings:
+        return Counter()
+    members = verdicts.filter(verdicts["ring"].is_valid())
+    earlier = past.sources["ring"].take(pc.index_in(members["source"], past.sources["source"]))
+    return Counter(zip(members["ring"].to_numpy().tolist(), earlier.to_numpy(), strict=True))
 
 
 def _newly_accused(past: SegmentHistory, store: Store, summary: Summary) -> pa.Table:

@@ -1,13 +1,12 @@
 """Rings from window to window. A window numbers its own rings; here they get lasting names."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import pyarrow as pa
-
 from ..results import Summary
 from ..windows import ALL_TIME, iso
-from .shapes import Shapes, farthest, group_shapes
+from .shapes import Shapes, distances, farthest, group_shapes
 from .standing import weigh
 
 MAX_RINGS = 32  # remembered in one segment
@@ -27,15 +26,15 @@ class LastingRing:
 
 
 def recognise(
-    known: Sequence[LastingRing], summary: Summary, genuine: Shapes, members: pa.Table
+    known: Sequence[LastingRing],
+    summary: Summary,
+    genuine: Shapes,
+    shared: Counter[tuple[int, str]],
 ) -> list[LastingRing]:
     """The window's rings, in order. One keeps its name by its members or else by its behaviour.
 
-    `members` has each member's `ring` number, and the `name` of its earlier ring if it had one.
+    `shared` counts members by their ring's number and the name of their earlier ring.
     """
-    counted = members.drop_null().group_by(["ring", "name"], use_threads=False)
-    rows = counted.aggregate([([], "count_all")]).to_pylist()
-    shared = {(row["ring"], row["name"]): row["count_all"] for row in rows}
     born = "" if summary.window == ALL_TIME else _compact(iso(summary.window.start)) + "-"
     seen, matches = [], []
     for at, ring in enumerate(summary.rings):
@@ -43,9 +42,12 @@ def recognise(
         seen.append(LastingRing(f"{born}{ring.number}", ring.sources, ring.shift, shapes))
         reach = farthest(shapes, genuine) / 2
         for old in known:
-            common, gap = shared.get((ring.number, old.name), 0), farthest(shapes, old.shapes)
-            if common >= SHARED_MEMBERS * min(ring.sources, old.sources) or gap < reach:
-                matches.append((-common, gap, at, old.name))
+            common = shared[ring.number, old.name]
+            same_members = common >= SHARED_MEMBERS * min(ring.sources, old.sources)
+            if same_members or (
+                reach and all(gap < reach for gap in distances(shapes, old.shapes))
+            ):
+                matches.append((-common, farthest(shapes, old.shapes), at, old.name))
 
     names: dict[int, str] = {}
     for _, _, at, name in sorted(matches):

@@ -1,7 +1,7 @@
 """Distributions in a form that compares across windows, whose cells differ."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,9 +69,13 @@ def distance(a: Shape, b: Shape) -> float:
     return total
 
 
+def distances(a: Shapes, b: Shapes) -> Iterator[float]:
+    """For each column that both have."""
+    return (distance(a[name], b[name]) for name in a if name in b)
+
+
 def farthest(a: Shapes, b: Shapes) -> float:
-    """The distance in the column in which it is greatest."""
-    return max((distance(a[name], b[name]) for name in a if name in b), default=0.0)
+    return max(distances(a, b), default=0.0)
 
 
 def blend(old: Shape, new: Shape, share: float) -> Shape:
@@ -106,9 +110,9 @@ def _labels(profile: Profile, shares: Sequence[float] | Floats) -> dict[str, flo
 def _numbers(profile: Profile, shares: Sequence[float] | Floats) -> tuple[float, ...]:
     """Inside a cell, a group's numbers are taken to lie as everybody's do."""
     cells = _number_cells(profile)
-    own, everybody = (np.append(0, np.cumsum(x[:cells])) for x in (shares, profile.naive))
-    if not profile.naive_amounts or not own[-1]:
+    if not profile.naive_amounts or not any(shares[:cells]):
         return ()
+    own, everybody = (np.cumsum([0, *x[:cells]]) for x in (shares, profile.naive))
     quantiles = np.array(profile.naive_amounts.quantiles)
     levels = np.interp(_LEVELS, own / own[-1], everybody / everybody[-1])
     return tuple(quantiles[np.rint(levels * (len(quantiles) - 1)).astype(int)].tolist())

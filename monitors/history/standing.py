@@ -4,6 +4,7 @@ Its unit is one window with a strong flag. Only flags add to it: an honest but u
 a middling score in every window, and a sum of those would accuse it in the end.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,8 +61,12 @@ def weigh(
     return after, after >= np.where(flagged, CLEAR_AT, RAISE_AT), after >= FORGET_AT * weight
 
 
-def update_standings(old: pa.Table, verdicts: pa.Table, end: int, weight: float) -> pa.Table:
-    """`STANDINGS` after one more window, whose `verdicts` give rings by their lasting names."""
+def update_standings(
+    old: pa.Table, verdicts: pa.Table, rings: Sequence[str], end: int, weight: float
+) -> pa.Table:
+    """`STANDINGS` after one more window, whose `rings` have these lasting names."""
+    if not len(old) + len(verdicts):
+        return old
     accused = verdicts["source"].filter(pc.equal(verdicts["status"], "flagged"))
     newcomers = accused.filter(pc.invert(pc.is_in(accused, old["source"])))
     known = pa.concat_tables([old, pa.table({"source": newcomers})], promote_options="default")
@@ -84,6 +89,6 @@ def update_standings(old: pa.Table, verdicts: pa.Table, end: int, weight: float)
         "since": pc.if_else(entered, end, known["since"]),
         "windows": known["windows"].fill_null(0).to_numpy() + hit,
         "score": pc.if_else(entered, score, known["score"]),
-        "ring": pc.coalesce(now["ring"], known["ring"]),
+        "ring": pc.coalesce(pa.array([None, *rings], pa.string()).take(now["ring"]), known["ring"]),
     }
     return pa.table(columns, STANDINGS).filter(kept).combine_chunks()

@@ -5,10 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..export import LISTED
 from ..results import VERDICTS, Summary
 from ..windows import Window, iso
 from .evidence import Evidence
-from .query import LISTED, Query, select
+from .query import Query, select
 from .reading import NEARBY_SUMMARIES, NotFoundError, Reader
 
 Json = dict[str, Any]

@@ -139,6 +139,8 @@ def gather(
     reader: Reader, summary: Summary, names: Sequence[str], reach: int = NEARBY_WINDOWS
 ) -> list[Evidence]:
     """The evidence on some sources of one result, with their past over up to `reach` windows."""
+    if not names:
+        return []
     nearby = reader.nearby(summary, min(reach, NEARBY_VERDICTS // summary.sources))
     windows, past = _past(reader, nearby, names)
     rings = {ring.number: ring for ring in summary.rings}

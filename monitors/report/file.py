@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..config import Config
+from ..export import LISTED
 from ..history.fold import History
 from ..history.follower import LedgerTotal, read_history
 from ..ledger import Ledger
@@ -16,7 +17,7 @@ from ..store import Store
 from ..windows import Window
 from . import pages
 from .evidence import gather
-from .query import LISTED, Query, select
+from .query import Query, select
 from .reading import InMemory, Reader
 
 MAX_BYTES = 1_000_000
@@ -76,27 +77,26 @@ class _Links:
 def store_report(store: Store, windows: Sequence[Window] | None = None) -> str:
     """The file for all of a store's windows, or for some."""
     ledger = LedgerTotal(store).read() if windows in (None, store.windows()) else Ledger()
-    return _report(Reader(store, read_history(store), windows), ledger)
+    reader = Reader(store, read_history(store, only=()), windows)
+    places = _places(reader)
+    best = _worth_holding(reader, places)
+    reader.history = read_history(store, only={summary.segment for summary in best})
+    return _report(reader, places, best, ledger)
 
 
 def results_report(results: Iterable[WindowResult], config: Config) -> str:
     """The file for results in memory."""
-    return _report(Reader(InMemory(results, config), History()), Ledger())
+    reader = Reader(InMemory(results, config), History())
+    places = _places(reader)
+    return _report(reader, places, _worth_holding(reader, places), Ledger())
 
 
-def _report(reader: Reader, ledger: Ledger) -> str:
+def _report(
+    reader: Reader, places: Sequence[_Place], best: Sequence[Summary], ledger: Ledger
+) -> str:
     """Under `MAX_BYTES`. It opens on the result with the most flags, and says what is left out."""
-    places = sorted(
-        (
-            _Place(summary.flagged_sources, window, summary.records, summary.segment)
-            for window in reader.windows
-            for summary in reader.summaries(window)
-        ),
-        reverse=True,
-    )
     if not places:
         return pages.document(pages.message("No results yet", "No window has been judged."))
-    best = _worth_holding(reader, places)
     whole = {"results": len(places), "flags": sum(p.flags for p in places), "ledger": ledger}
     cells = sum(len(profile.cells) for profile in best[0].profiles)
     room = 1.0
@@ -109,8 +109,17 @@ def _report(reader: Reader, ledger: Ledger) -> str:
         room *= _AIM * MAX_BYTES / size
 
 
+def _places(reader: Reader) -> list[_Place]:
+    """The most flagged first."""
+    summaries = (summary for window in reader.windows for summary in reader.summaries(window))
+    places = (_Place(s.flagged_sources, s.window, s.records, s.segment) for s in summaries)
+    return sorted(places, reverse=True)
+
+
 def _worth_holding(reader: Reader, places: Sequence[_Place]) -> list[Summary]:
     """The most flagged result, the newest, the segments beside the first, and then by flags."""
+    if not places:
+        return []
     windows = reader.window(None), places[0].window
     newest, beside = ([place for place in places if place.window == window] for window in windows)
     chosen = dict.fromkeys([places[0], *newest[:1], *beside[:SEGMENTS_BESIDE], *places])

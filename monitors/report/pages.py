@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any, Protocol
 
 import jinja2
-import pyarrow as pa
+import pyarrow.compute as pc
 from markupsafe import Markup
 
 from ..config import Config
@@ -22,7 +22,7 @@ from .query import Query, select
 from .reading import Reader
 
 PAGE_ROWS = 15
-COLUMNS_SHOWN, LONERS_SHOWN, MENU_ITEMS = 16, 4, 200
+COLUMNS_SHOWN, WORST_SHOWN, LONERS_SHOWN, MENU_ITEMS = 16, 3, 4, 200
 RING_COLOURS = 3  # in style.css. Further rings are grey, and folded away
 OVERVIEW_COLUMNS = [name for name in VERDICTS.names if name != "histograms"]
 
@@ -85,6 +85,8 @@ class Page:
 def overview(reader: Reader, summary: Summary, links: Links, query: Query, detail: Detail) -> Page:
     """One window and segment."""
     verdicts = reader.verdicts(summary, OVERVIEW_COLUMNS)
+    flagged = verdicts.filter(pc.equal(verdicts["status"], "flagged"))
+    ringless = flagged.filter(flagged["ring"].is_null())
     listed, matching = select(verdicts, query, detail.rows)
     columns = _most_moved(summary.profiles)
     return _page(
@@ -105,8 +107,8 @@ def overview(reader: Reader, summary: Summary, links: Links, query: Query, detai
         rings=summary.rings[:RING_COLOURS],
         further_rings=summary.rings[RING_COLOURS : detail.rings],
         map=charts.source_map(verdicts, summary.rings[:RING_COLOURS], detail.dots),
-        worst=select(verdicts, Query(status="flagged"), 3)[0]["source"].to_pylist(),
-        loners=_first_loners(verdicts),
+        worst=select(flagged, Query(), WORST_SHOWN)[0]["source"].to_pylist(),
+        loners=select(ringless, Query(), LONERS_SHOWN)[0].to_pylist(),
         rows=listed.to_pylist(),
         matching=matching,
     )
@@ -155,11 +157,6 @@ def _hash(text: str) -> str:
 
 def _page(template: str, title: str, **context: Any) -> Page:
     return Page(title, _templates.get_template(template).render(title=title, **context))
-
-
-def _first_loners(verdicts: pa.Table) -> list[dict[str, Any]]:
-    ringless = verdicts.filter(verdicts["ring"].is_null())
-    return select(ringless, Query(status="flagged"), LONERS_SHOWN)[0].to_pylist()
 
 
 def _most_moved(profiles: Sequence[Profile]) -> list[Profile]:

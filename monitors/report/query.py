@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict, Field
 
-LISTED = ["source", "records", "score", "status", "ring", "reason"]
 MAX_LIMIT = 10_000
 
 Order = Literal["score", "-score", "records", "-records", "source", "-source", "ring", "-ring"]
@@ -49,10 +48,20 @@ def select(verdicts: pa.Table, query: Query, limit: int) -> tuple[pa.Table, int]
         names = pc.utf8_lower(verdicts["source"])
         wanted = pc.utf8_lower(query.search).as_py()
         verdicts = verdicts.filter(pc.match_substring(names, wanted))
+    end = query.offset + limit
     if query.sort:
         direction = "descending" if query.sort.startswith("-") else "ascending"
         order = pc.sort_indices(verdicts, [(query.sort.lstrip("-"), direction)])
     else:
         flagged = pc.equal(verdicts["status"], "flagged").to_numpy()
-        order = np.lexsort((-verdicts["score"].to_numpy(), ~flagged))
-    return verdicts.take(order[query.offset : query.offset + limit]), len(verdicts)
+        score = verdicts["score"].to_numpy()
+        order = np.concatenate([_highest(score, among, end) for among in (flagged, ~flagged)])
+    return verdicts.take(order[query.offset : end]), len(verdicts)
+
+
+def _highest(score: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
+    """The `count` rows with the highest scores, in order, without sorting the rest."""
+    rows = np.flatnonzero(among)
+    if len(rows) > count > 0:
+        rows = rows[score[rows] >= np.partition(score[rows], -count)[-count]]
+    return rows[np.argsort(-score[rows], kind="stable")][:count]
