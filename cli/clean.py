@@ -22,7 +22,7 @@ def clean(inputs: tuple[str, ...], config: "Config", out: str) -> None:
 
     A record is quarantined if its source was flagged in the first window to close over it.
     """
-    from ..monitors.errors import ConfigError, SourcesieveError
+    from ..monitors.errors import ConfigError
     from ..monitors.text import printable
     from ..pipeline.cleaning.clean import clean
     from ..pipeline.cleaning.files import check_destination
@@ -34,11 +34,7 @@ def clean(inputs: tuple[str, ...], config: "Config", out: str) -> None:
     check_destination(folder := Path(out).expanduser())
     with tempfile.TemporaryDirectory(prefix="sourcesieve-") as scratch:
         store, run = run_scan(list(inputs), config, Path(scratch), out, [])
-        cleaned = clean(run.files, store, run.windows + run.spared, folder)
-    if cleaned.kept + cleaned.quarantined != run.ledger.used:
-        for path in cleaned.files:
-            path.unlink()
-        raise SourcesieveError("the input changed while it was read; try again on a copy")
+        cleaned = clean(run, store, folder)
 
     shown = console()
     print_settled(shown, store.config)

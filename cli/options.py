@@ -60,9 +60,9 @@ def build_config(flags: dict[str, Any]) -> "Config":
     for key in _JOB:
         if flags[key] is not None:
             settings[key], places[key,] = flags[key], "--" + key.replace("_", "-")
-    if reading := {key: flags[key] for key in _INPUT if flags[key]}:
-        settings["input"] = settings.get("input", {}) | reading
-        places |= {("input", key): f"--{key}" for key in reading}
+    for key in _INPUT:
+        if flags[key] and isinstance(reading := settings.setdefault("input", {}), dict):
+            reading[key], places["input", key] = flags[key], f"--{key}"
     if not flags["config"] and not (flags["source"] and flags["value"]):
         raise ConfigError("give --source and --value, or a --config")
 

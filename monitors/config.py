@@ -67,7 +67,7 @@ class Value(_Settings):
 
 
 class Input(_Settings):
-    """How files are read. What is left out comes from each file's name and first lines."""
+    """How files are read. What is left out comes from each file's first lines."""
 
     format: Literal["csv", "jsonl", "parquet"] | None = None
     separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
@@ -78,8 +78,9 @@ class Input(_Settings):
     @classmethod
     def _known_encoding(cls, name: str) -> str:
         try:
+            "".encode(name)  # `hex` is a codec too, but not for text
             return codecs.lookup(name).name
-        except LookupError:
+        except (LookupError, ValueError):
             raise ValueError(f'"{name}" is not an encoding; try cp1252 or utf-16') from None
 
 
@@ -163,6 +164,15 @@ class Config(_Settings):
         """The input columns that hold times."""
         names = [self.time, *(name for value in self.values for name in value.time_fields)]
         return tuple(dict.fromkeys(filter(None, names)))
+
+    @property
+    def numeric_fields(self) -> set[str]:
+        """The input columns that are read only as times or amounts, and may seldom repeat."""
+        names = {self.source, self.segment, self.context}
+        for value in self.values:
+            if value.cross or not (value.time_fields or value.kind == "number"):
+                names.update(value.fields)
+        return set(self.fields) - names
 
     @property
     def fields(self) -> tuple[str, ...]:

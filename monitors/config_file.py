@@ -1,7 +1,7 @@
 """Reading a `Config` from YAML, with errors that name the key and the line."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,13 @@ from .errors import ConfigError, suggest
 Location = tuple[str | int, ...]
 
 _MAX_BYTES = 16 << 20  # room for a million trusted sources
-_MAX_DEPTH = 8
+_MAX_DEPTH = 8  # the keys go four deep
+_MAX_ALIASED = 200  # characters; aliases of lists or long texts could fill the memory
+_ADVICE = {
+    "found character that cannot start any token": (
+        "indent with spaces, not tabs, and put quotes around a value that begins with %, @ or `"
+    )
+}
 _SECTIONS = {"values": Value, "input": Input, "live": Live}
 
 
@@ -30,20 +36,19 @@ def read_yaml(path: str | Path) -> tuple[dict[str, Any], dict[Location, str]]:
     Every scalar stays text until validation, so the source `007` is not 7 and `no` is not false.
     """
     try:
-        if Path(path).stat().st_size > _MAX_BYTES:
+        with Path(path).open("rb") as file:
+            text = file.read(_MAX_BYTES + 1)
+        if len(text) > _MAX_BYTES:
             raise ConfigError(f"{path} is over {_MAX_BYTES >> 20} MiB, too large for a config")
-        root = yaml.compose(Path(path).read_bytes(), yaml.BaseLoader)
+        return _document(yaml.parse(text, yaml.CBaseLoader), str(path))
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(f"{path} line {line}: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError):
+        problem = _ADVICE.get(str(error.problem), error.problem)
+        raise ConfigError(f"{path} line {line}: {problem}") from None
+    except yaml.YAMLError:
         raise ConfigError(f"{path} is not YAML in UTF-8") from None
-    if not isinstance(root, yaml.MappingNode):
-        raise ConfigError(f"{path} must hold keys with values, such as source: publisher")
-    places: dict[Location, str] = {(): str(path)}
-    return _plain(root, (), places, set()), places
 
 
 def validate(settings: Mapping[str, Any], places: Mapping[Location, str]) -> Config:
@@ -56,24 +61,41 @@ def validate(settings: Mapping[str, Any], places: Mapping[Location, str]) -> Con
         raise ConfigError(_explain(first, places)) from None
 
 
-def _plain(node: yaml.Node, at: Location, places: dict[Location, str], seen: set[int]) -> Any:
-    if isinstance(node, yaml.ScalarNode):
-        return node.value
-    if len(at) > _MAX_DEPTH or id(node) in seen:
-        raise ConfigError(f"{places[at]}: too deeply nested, or an alias; write the values out")
-    seen.add(id(node))
-    is_list = isinstance(node, yaml.SequenceNode)
-    entries = {}
-    for index, entry in enumerate(node.value):
-        head, child = (entry, entry) if is_list else entry
-        key = index if is_list else str(head.value)
-        place = f"{places[()]} line {head.start_mark.line + 1}"
-        if (*at, key) in places:
-            raise ConfigError(f'{place}: "{key}" is given twice')
-        places[*at, key] = place
-        if child.value not in ("", "~", "null") or child.style:
-            entries[key] = _plain(child, (*at, key), places, seen)
-    return list(entries.values()) if is_list else entries
+def _document(events: Iterator[Any], path: str) -> tuple[dict[str, Any], dict[Location, str]]:
+    """Built from the parser's events, since PyYAML's composer has no limit on depth or aliases."""
+    places: dict[Location, str] = {(): path}
+    anchors: dict[str, str] = {}
+
+    def value(event: Any, at: Location) -> Any:
+        if isinstance(event, yaml.ScalarEvent):
+            if event.anchor and len(event.value) <= _MAX_ALIASED:
+                anchors[event.anchor] = event.value
+            return None if event.value in ("", "~", "null") and not event.style else event.value
+        if isinstance(event, yaml.AliasEvent) and event.anchor in anchors:
+            return anchors[event.anchor]
+        if isinstance(event, yaml.AliasEvent) or len(at) > _MAX_DEPTH:
+            raise ConfigError(f"{places[at]}: too deeply nested, or an alias; write the values out")
+        is_list = isinstance(event, yaml.SequenceStartEvent)
+        entries: dict[str | int, Any] = {}
+        while not isinstance(event := next(events), yaml.CollectionEndEvent):
+            place = f"{path} line {event.start_mark.line + 1}"
+            if not (is_list or isinstance(event, yaml.ScalarEvent)):
+                raise ConfigError(f"{place}: a key must be plain text")
+            key = len(entries) if is_list else event.value
+            if key in entries:
+                raise ConfigError(f'{place}: "{key}" is given twice')
+            places[*at, key] = place
+            entries[key] = value(event if is_list else next(events), (*at, key))
+        given = {key: entry for key, entry in entries.items() if entry is not None}
+        return list(given.values()) if is_list else given
+
+    starts = (event for event in events if isinstance(event, yaml.NodeEvent))
+    if not isinstance(root := next(starts, None), yaml.MappingStartEvent):
+        raise ConfigError(f"{path} must hold keys with values, such as source: publisher")
+    settings = value(root, ())
+    if extra := next(starts, None):
+        raise ConfigError(f"{path} line {extra.start_mark.line + 1}: a second document begins")
+    return settings, places
 
 
 def _explain(problem: ErrorDetails, places: Mapping[Location, str]) -> str:

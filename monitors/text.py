@@ -21,8 +21,8 @@ def printable(text: str, width: int = 400) -> str:
 
 def defuse_formulas(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Put an apostrophe before text that a spreadsheet would run. Plain numbers stay."""
-    risky = pc.and_not(
-        pc.match_substring_regex(cells, r"^[=+\-@\t\r]"),
-        pc.match_substring_regex(cells, r"^[+-]\d*[.,]?\d+([eE][+-]?\d+)?$"),
-    )
-    return pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)
+    risky = pc.match_substring_regex(cells, r"^[=+\-@\t\r]")
+    if not pc.any(risky).as_py():
+        return cells
+    number = pc.match_substring_regex(cells, r"^[+-]\d*[.,]?\d+([eE][+-]?\d+)?$")
+    return pc.if_else(pc.and_not(risky, number), pc.binary_join_element_wise("'", cells, ""), cells)

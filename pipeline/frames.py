@@ -17,8 +17,8 @@ from ..monitors.windows import ALL_TIME, Window
 from .counting.count import by_pane, check_groups, count_records
 from .counting.records import interpret
 from .judging import Group, judge_all
+from .readers.dicts import to_array
 from .readers.names import loose
-from .readers.nested import to_array
 from .readers.tables import batches_of_table
 from .settle import sample_batches, settle
 

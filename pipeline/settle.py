@@ -13,21 +13,24 @@ import pyarrow.compute as pc
 from ..monitors.config import Config, Kind, Value
 from ..monitors.errors import ConfigError
 from .counting.cells import raw_values
+from .counting.dates import DATE_ORDERS
 from .counting.fields import COMMA_NUMBER, POINT_NUMBER, as_names
 from .counting.kinds import infer_kind, with_kinds
 from .counting.records import NOT_UTF8, interpret
-from .counting.times import DATE_ORDERS, EARLIEST, LATEST, UNREADABLE, parse_times
+from .counting.times import EARLIEST, LATEST, NUMBER, UNREADABLE, parse_times
 from .readers.batch import Batch
 from .readers.blocks import Block
+from .readers.dicts import dotted_names, spellings
 from .readers.files import Piece, parse, read_units
 from .readers.inputs import InputFile
-from .readers.json_lines import first_objects
-from .readers.names import find, matches
-from .readers.nested import keys_of
+from .readers.json_lines import example_objects
+from .readers.names import no_column
 
 _PARTS_SAMPLED = 16
 _ROWS_SAMPLED = 100_000
 _NEARLY_ALL = 0.99
+# By their length, the numbers that are dates. Read as epoch times, most would be in the 1970s.
+_DIGIT_DATES = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 T = TypeVar("T")
 
@@ -81,12 +84,11 @@ def _check_keys(config: Config, sample: Sequence[Batch]) -> None:
     if not blocks or any(block.header for block in blocks):
         return
     empty = [name for name in config.fields if not len(_sampled(sample, [name]).drop_null())]
-    if suspects := [name for name in empty if name not in optional]:
-        records = [r for block in blocks for r in first_objects(block.data, _ROWS_SAMPLED)]
-        if keys := list(keys_of(records)):
-            for name in suspects:
-                if not matches(name, keys):
-                    find(name, keys, blocks[0].parts[0].name)
+    for name in (name for name in empty if name not in optional):
+        examples = [record for block in blocks for record in example_objects(block, [name])]
+        if examples and not spellings(name, examples):
+            keys = dict.fromkeys(key for record in examples for key in dotted_names(record))
+            raise no_column(name, list(keys), blocks[0].parts[0].name)
 
 
 def _check_encoding(config: Config, sample: Sequence[Batch]) -> None:
@@ -109,8 +111,8 @@ def _time_format(config: Config, sample: Sequence[Batch]) -> str | None:
     if not len(text):
         return None
 
-    def share_read(time_format: str | None) -> float:
-        times = parse_times(text, time_format)
+    def share_read(written: pa.Array, time_format: str) -> float:
+        times = parse_times(written, time_format)
         return float(np.mean((times >= EARLIEST) & (times < LATEST)))
 
     def ask(example: pa.Array, choices: str) -> ConfigError:
@@ -119,15 +121,19 @@ def _time_format(config: Config, sample: Sequence[Batch]) -> str | None:
             f"than one way; give --time-format {choices}"
         )
 
-    if pc.all(pc.match_substring_regex(text, r"^\d{8}(\d{6})?$")).as_py():
-        return next((f for f in ("%Y%m%d", "%Y%m%d%H%M%S") if share_read(f) >= _NEARLY_ALL), None)
-    if pc.all(pc.match_substring_regex(text, r"^[3-5]\d{4}([.,]\d+)?$")).as_py():
-        raise ask(text, "spreadsheet (days since 1900) or epoch (seconds since 1970)")
+    numbers = text.filter(pc.match_substring_regex(text, NUMBER))
+    if len(numbers) > len(text) / 2:
+        digits = _DIGIT_DATES.get(pc.mode(pc.binary_length(numbers))[0]["mode"].as_py())
+        if digits and share_read(numbers, digits) >= _NEARLY_ALL:
+            return digits
+        days = numbers.filter(pc.match_substring_regex(numbers, r"^[3-5]\d{4}([.,]\d+)?$"))
+        if len(days) >= _NEARLY_ALL * len(numbers):
+            raise ask(days, "spreadsheet (days since 1900) or epoch (seconds since 1970)")
     unread = text.filter(parse_times(text) == UNREADABLE)
     unclear = unread.filter(pc.match_substring_regex(unread, r"^\d\d?[-/.]\d\d?[-/.]\d\d"))
     if len(unclear) <= (1 - _NEARLY_ALL) * len(text):
         return None
-    (worse, _), (better, order) = sorted((share_read(order), order) for order in DATE_ORDERS)
+    (worse, _), (better, order) = sorted((share_read(text, o), o) for o in DATE_ORDERS)
     if better >= _NEARLY_ALL and worse < 0.9:
         return order
     raise ask(unclear, 'day-first, month-first or a format such as "%d/%m/%y %H:%M"')

@@ -1,6 +1,5 @@
 """Writing the input again as kept and quarantined records, each as it was."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,14 +8,16 @@ import pyarrow as pa
 
 from ...monitors.config import Config
 from ...monitors.context_figures import context_figures
-from ...monitors.counting.counts import RunningTotal
+from ...monitors.counting.counts import Counts, RunningTotal
+from ...monitors.errors import SourcesieveError
 from ...monitors.export import write_sheet
+from ...monitors.folder import explained
 from ...monitors.store import Store
-from ...monitors.windows import Window
 from ..counting.count import count_records
 from ..counting.records import Records, interpret
-from ..readers.files import Piece, read_pieces
-from ..readers.inputs import InputFile
+from ..readers.batch import Batch, Origin
+from ..readers.files import Piece, map_batches
+from ..scan import Scan
 from .files import CONTEXTS, CleanFiles
 from .quarantine import Quarantine, Split, flags_of
 
@@ -30,36 +31,42 @@ class Cleaned:
     files: list[Path]
 
 
-def clean(
-    files: Sequence[InputFile], store: Store, windows: Sequence[Window], folder: Path
-) -> Cleaned:
-    """Split the files by the verdicts in the store. Each layout of input gets a pair of files."""
+def clean(run: Scan, store: Store, folder: Path) -> Cleaned:
+    """Split a scan's input by its verdicts. Each layout of input gets a pair of files."""
     config = store.config
     flags = [
         flags_of(summary, store.verdicts(window, summary.segment, ["source", "status", "reason"]))
-        for window in windows
+        for window in run.windows + run.spared
         for summary in store.summaries(window)
         if summary.flagged_sources
     ]
-    quarantine, tally, kept, held = Quarantine(flags, config), RunningTotal(), 0, 0
-    with CleanFiles(folder) as outputs:
-        for batch in read_pieces(map(Piece, files), config, all_columns=True):
-            records = interpret(batch, config)
-            split = quarantine.split(records)
-            kept, held = kept + len(split.kept), held + len(split.quarantined)
-            outputs.write(batch, split)
-            if config.context:
-                _count_contexts(records, split, config, tally)
-        if tally.rows:
-            figures = context_figures(tally.total(), ["quarantined"], config)
-            write_sheet(outputs.open(CONTEXTS), figures)
-    return Cleaned(kept, held, list(outputs.drafts))
+    quarantine = Quarantine(flags, config)
+
+    def divide(batch: Batch) -> tuple[Origin, Split, list[Counts]]:
+        records = interpret(batch, config)
+        split = quarantine.split(records)
+        return batch.origin, split, _context_counts(records, split, config)
+
+    contexts, kept, quarantined = RunningTotal(), 0, 0
+    with explained(f"write in {folder}"), CleanFiles(folder) as files:
+        pieces = map(Piece, run.files)
+        for origin, split, counts in map_batches(divide, pieces, config, all_columns=True):
+            files.write(origin, split)
+            kept, quarantined = kept + len(split.kept), quarantined + len(split.quarantined)
+            for table in counts:
+                contexts.add(table)
+        if kept + quarantined != run.ledger.used:
+            raise SourcesieveError("the input changed while it was read; try again on a copy")
+        if contexts.rows:
+            figures = context_figures(contexts.total(), ["quarantined"], config)
+            write_sheet(files.open(CONTEXTS), figures)
+    return Cleaned(kept, quarantined, files.paths)
 
 
-def _count_contexts(records: Records, split: Split, config: Config, tally: RunningTotal) -> None:
+def _context_counts(records: Records, split: Split, config: Config) -> list[Counts]:
     """Count as if there were two sources, since a flag holds for one window only."""
-    sender = np.zeros(len(records.times), np.int32)
-    sender[split.quarantined] = 1
+    if not config.context:
+        return []
+    sender = np.isin(records.batch.positions, split.quarantined).astype(np.int32)
     records = replace(records, source=pa.DictionaryArray.from_arrays(sender, _SENDERS))
-    for counts in count_records(records, config).counts:
-        tally.add(counts.drop_columns(["pane", "segment"]))
+    return [c.drop_columns(["pane", "segment"]) for c in count_records(records, config).counts]

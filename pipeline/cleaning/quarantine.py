@@ -8,9 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...monitors.config import Config
+from ...monitors.counting.coded import compact
 from ...monitors.results import Summary
 from ..counting.lateness import first_window_end
 from ..counting.records import Records
+from ..readers.tables import Rows
 
 REASON_COLUMN = "quarantine_reason"
 
@@ -21,12 +23,17 @@ _FLAGS = pa.schema(
 
 @dataclass(frozen=True)
 class Split:
-    """Rows of a batch. Those in neither part were rejected."""
+    """Positions in a batch's origin. The records in neither part were rejected."""
 
     kept: np.ndarray
     quarantined: np.ndarray
-    reasons: pa.Array
-    """One for each quarantined row."""
+    reasons: pa.DictionaryArray
+    """One for each quarantined record."""
+
+    def tables(self, rows: Rows) -> tuple[pa.Table, pa.Table]:
+        reasons = self.reasons.dictionary_decode()
+        quarantined = rows.take(self.quarantined).append_column(REASON_COLUMN, reasons)
+        return rows.take(self.kept), quarantined
 
 
 def flags_of(summary: Summary, verdicts: pa.Table) -> pa.Table:
@@ -59,7 +66,8 @@ class Quarantine:
         found = self._sorted_keys[at] == keys
         kept = records.used.copy()
         kept[rows[found]] = False
-        return Split(np.flatnonzero(kept), rows[found], self._reasons.take(at[found]))
+        reasons = compact(pa.DictionaryArray.from_arrays(at[found], self._reasons))
+        return Split(records.batch.positions[kept], records.batch.positions[rows[found]], reasons)
 
     def _keys(self, *columns: pa.Array) -> np.ndarray:
         keys = np.zeros(len(columns[0]), np.int64)

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import apache_beam as beam
-import pyarrow as pa
 from apache_beam.pvalue import TaggedOutput
 
 from ...monitors.config import Config
 from ...monitors.errors import ConfigError
 from ..counting.kinds import with_kinds
 from ..counting.records import account, interpret
-from ..readers.batch import Batch, Rows
+from ..readers.batch import Batch
+from ..readers.dicts import Dicts
+from ..readers.tables import Rows
 from ..transforms.count import CountRecords
 from ..transforms.gather import GatherRecords
 from ..transforms.judge import JudgeCounts
@@ -55,18 +56,14 @@ class SplitRecords(beam.PTransform):
 
 
 def _split(batch: Batch, config: Config, quarantine: Quarantine) -> Iterator[Any]:
-    assert isinstance(batch.origin, Rows)
     records = interpret(batch, config)
-    split, rows = quarantine.split(records), batch.origin.rows
-    kept, held = batch.positions[split.kept], batch.positions[split.quarantined]
-    if isinstance(rows, pa.Table):
-        yield rows.take(kept)
-        yield TaggedOutput(
-            "quarantined", rows.take(held).append_column(REASON_COLUMN, split.reasons)
-        )
-    else:
-        yield from (rows[at] for at in kept)
-        for at, reason in zip(held, split.reasons.to_pylist(), strict=True):
-            yield TaggedOutput("quarantined", rows[at] | {REASON_COLUMN: reason})
+    split, origin = quarantine.split(records), batch.origin
+    if isinstance(origin, Rows):
+        kept, quarantined = split.tables(origin)
+        yield from (kept, TaggedOutput("quarantined", quarantined))
+    elif isinstance(origin, Dicts):
+        yield from (origin.records[at] for at in split.kept.tolist())
+        for at, reason in zip(split.quarantined, split.reasons.to_pylist(), strict=True):
+            yield TaggedOutput("quarantined", origin.records[at] | {REASON_COLUMN: reason})
     for letter in account(records)[1].to_pylist():
         yield TaggedOutput("rejected", letter)

@@ -5,6 +5,8 @@ import pyarrow.compute as pc
 
 from ...monitors.counting.coded import encode, recode
 
+TEXT_TYPES = (pa.binary(), pa.large_binary(), pa.string(), pa.large_string())
+
 _NO_TEXT = pa.scalar(None, pa.string())
 _NO_NUMBER = ["na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "\\n"]
 _UTF8 = (
@@ -19,13 +21,12 @@ COMMA_NUMBER = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.|{_GROUP})\d{{3}})+)(,\d+)?{_EXPO
 
 
 def is_utf8(values: pa.Array) -> pa.Array:
-    """False for bytes that are not text."""
-    if values.type not in (pa.binary(), pa.large_binary()):
-        return pa.repeat(True, len(values))
+    """False for what is not text. Arrow does not check the strings of a Parquet file."""
+    raw = values.cast(pa.large_binary())
     try:
-        values.cast(pa.large_string())
+        raw.cast(pa.large_string())
     except pa.ArrowInvalid:
-        return pc.match_substring_regex(values, _UTF8).fill_null(True)
+        return pc.match_substring_regex(raw, _UTF8).fill_null(True)
     return pa.repeat(True, len(values))
 
 
@@ -33,9 +34,7 @@ def as_text(values: pa.Array) -> pa.Array:
     """Text without the spaces around it; null where nothing is left or it is not text."""
     if pa.types.is_floating(values.type):
         values = _whole_or_not(values)
-    elif isinstance(values.type, pa.UuidType):
-        values = pa.array(map(str, values.to_pylist()), mask=values.is_null())
-    elif not pc.all(readable := is_utf8(values), min_count=0).as_py():
+    elif values.type in TEXT_TYPES and (readable := is_utf8(values)).false_count:
         values = pc.if_else(readable, values, None)
     text = pc.utf8_trim_whitespace(values.cast(pa.string()))
     return pc.if_else(pc.equal(pc.binary_length(text), 0), _NO_TEXT, text)

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...monitors.config import Config
-from ...monitors.counting.coded import constant, encode
+from ...monitors.counting.coded import codes, constant, encode, recode
 from ...monitors.ledger import Ledger
 from ...monitors.text import printable
-from ..readers.batch import Batch
-from .fields import as_names, is_utf8
+from ..readers.batch import Batch, encode_repeats
+from .fields import TEXT_TYPES, as_names, is_utf8
 from .lateness import untimely
 from .times import EARLIEST, LATEST, UNREADABLE, parse_times
 
@@ -21,6 +21,8 @@ NOT_UTF8 = "not UTF-8"
 BAD_TIME = "unreadable time"
 MISSING_SEGMENT = "(missing)"
 MAX_FIELD_BYTES = 4_096  # of a source, segment, context or value; browsers' names are under 1,000
+
+_LETTERS = pa.schema(dict.fromkeys(["place", "reason", "record"], pa.string()))
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,9 @@ class Records:
 
 def interpret(batch: Batch, config: Config) -> Records:
     """A batch's records, with those refused that have no source or time, or came too late."""
+    numeric = config.numeric_fields
     coded = {
-        name: batch.fields[name] if name in config.time_fields else encode(batch.fields[name])
-        for name in config.fields
+        n: (encode_repeats if n in numeric else encode)(batch.fields[n]) for n in config.fields
     }
     batch = replace(batch, fields=pa.record_batch(coded))
     rows = len(batch.positions)
@@ -67,10 +69,8 @@ def interpret(batch: Batch, config: Config) -> Records:
 
     records = Records(batch, source, segment, times, np.ones(rows, bool), {})
     for column in coded.values():
-        if pa.types.is_dictionary(column.type):
-            for reason, bad in _unusable(column.dictionary).items():
-                if pc.any(bad).as_py():
-                    records = records.refuse(reason, _mask(bad.take(column.indices)))
+        for reason, which in _unusable(column).items():
+            records = records.refuse(reason, which)
     if source.null_count:
         records = records.refuse("no source", _mask(source.is_null()))
     if config.time and rows and not (times.min() >= EARLIEST and times.max() < LATEST):
@@ -86,29 +86,38 @@ def interpret(batch: Batch, config: Config) -> Records:
 def account(records: Records) -> tuple[Ledger, pa.Table]:
     """The ledger of a batch but for `used`, and its dead letters: place, reason and record."""
     origin, unused = records.batch.origin, records.unused()
-    letters: dict[str, list[str]] = {"place": [], "reason": [], "record": []}
-    examples = {}
+    letters, examples = [_LETTERS.empty_table()], {}
     for reason, positions in unused.items():
         places, texts = origin.places(positions), origin.texts(positions)
-        examples[reason] = printable(f"{places[0]}: {printable(texts[0], 120)}")
-        letters["place"] += places
-        letters["reason"] += [reason] * len(positions)
-        letters["record"] += texts
+        examples[reason] = printable(f"{places[0]}: {printable(str(texts[0]), 120)}")
+        letters.append(
+            pa.table([places, pa.repeat(reason, len(positions)), texts], schema=_LETTERS)
+        )
     rejected = {reason: len(positions) for reason, positions in unused.items()}
     late = rejected.pop(LATE, 0)
     ledger = Ledger(read=records.batch.read, late=late, rejected=rejected, examples=examples)
-    return ledger, pa.table(letters, pa.schema(dict.fromkeys(letters, pa.string())))
+    return ledger, pa.concat_tables(letters)
 
 
-def _unusable(values: pa.Array) -> dict[str, pa.Array]:
-    if values.type not in (pa.binary(), pa.large_binary(), pa.string(), pa.large_string()):
+def _unusable(column: pa.Array) -> dict[str, np.ndarray]:
+    """Masks of the rows whose field is not text or is too long, where there are any."""
+    values = getattr(column, "dictionary", column)
+    if values.type not in TEXT_TYPES:
         return {}
     too_long = pc.greater(pc.binary_length(values), MAX_FIELD_BYTES)
-    return {NOT_UTF8: pc.invert(is_utf8(values)), f"field over {MAX_FIELD_BYTES} bytes": too_long}
+    faults = {NOT_UTF8: pc.invert(is_utf8(values)), f"field over {MAX_FIELD_BYTES} bytes": too_long}
+    return {
+        reason: _mask(bad if values is column else bad.take(column.indices))
+        for reason, bad in faults.items()
+        if pc.any(bad).as_py()
+    }
 
 
 def _or_else(names: pa.DictionaryArray, default: str) -> pa.DictionaryArray:
-    return encode(names.dictionary_decode().fill_null(default)) if names.null_count else names
+    if not names.null_count:
+        return names
+    choices = pa.concat_arrays([names.dictionary, pa.array([default])])
+    return recode(pa.DictionaryArray.from_arrays(codes(names), choices), lambda same: same)
 
 
 def _is_blank(column: pa.Array) -> pa.Array:

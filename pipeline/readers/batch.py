@@ -1,21 +1,25 @@
 """The unit that every reader makes: many records, column by column."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...monitors.counting.coded import encode
+
+_ROWS_TRIED = 20_000  # enough to see the repeats among the names of 10,000 sources
 
 
 class Origin(Protocol):
     """What a batch was read from. It is consulted only about records that go unused."""
 
-    def places(self, positions: np.ndarray) -> list[str]:
+    def places(self, positions: np.ndarray) -> pa.StringArray:
         """Where these records are, such as `clicks.csv line 7`."""
 
-    def texts(self, positions: np.ndarray) -> list[str]:
+    def texts(self, positions: np.ndarray) -> pa.StringArray:
         """The records as they came."""
 
 
@@ -36,27 +40,27 @@ class Batch:
         return len(self.positions) + sum(map(len, self.malformed.values()))
 
 
-@dataclass(frozen=True)
-class Rows:
-    """The origin of records that were never text."""
+class Part(NamedTuple):
+    """From `offset` on, an origin holds the file `name` from its line or row `first` on."""
 
+    offset: int
     name: str
-    rows: pa.Table | Sequence[Any]
-    first: int = 1
-
-    def places(self, positions: np.ndarray) -> list[str]:
-        return [f"{self.name} row {self.first + position}" for position in positions]
-
-    def texts(self, positions: np.ndarray) -> list[str]:
-        if isinstance(self.rows, pa.Table):
-            chosen = pa.table(
-                list(map(_printable, self.rows.take(positions))), self.rows.column_names
-            )
-            return [json.dumps(row, default=str) for row in chosen.to_pylist()]
-        return [json.dumps(self.rows[at], default=str, skipkeys=True) for at in positions]
+    first: int
 
 
-def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Arrow's times reach years that Python's cannot."""
-    dated = pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
-    return column.cast(pa.string()) if dated else column
+def no_fields(names: Sequence[str]) -> pa.RecordBatch:
+    return pa.record_batch({name: pa.array([], pa.binary()) for name in names})
+
+
+def name_places(parts: Sequence[Part], word: str, offsets: np.ndarray) -> pa.StringArray:
+    """`clicks.csv line 7` for each offset, where the parts' offsets count lines or rows too."""
+    starts, names, firsts = zip(*parts, strict=True)
+    part = np.searchsorted(starts, offsets, side="right") - 1
+    numbers = pa.array(offsets + np.subtract(firsts, starts)[part]).cast(pa.string())
+    return pc.binary_join_element_wise(pa.array(names).take(part), word, numbers, " ")
+
+
+def encode_repeats(column: pa.Array) -> pa.Array:
+    """The column over a dictionary, unless its first values suggest that this would save little."""
+    first = column[:_ROWS_TRIED]
+    return encode(column) if 2 * len(first.unique()) <= len(first) else column

@@ -12,38 +12,37 @@ from pyarrow import csv as arrow_csv
 
 from ...monitors.config import Config
 from ...monitors.errors import SourcesieveError
-from .batch import Batch
-from .blocks import Block, Header, concatenated, literal, outside_quotes
-from .names import find, matches
+from .batch import Batch, no_fields
+from .blocks import Block, Header, concatenated, count_lines, literal
+from .names import find, matches, no_column
+from .quotes import surely_closed
 
-WRONG_WIDTH = "wrong number of fields"
+WRONG_WIDTH, UNCLOSED_QUOTE = "wrong number of fields", "unclosed quote"
 
 _SEPARATORS = ",;\t|"
 _BOM = r"(\xef\xbb\xbf)"
 _EMPTY = r'\s*("\s*")?\s*'
 _LINES_SEARCHED = 100  # titles and notes may stand above the header
-_LINE = re.compile(rb'((?:"[^"]*"|[^\r\n])*+)(\r*\n|\r|\Z)')
+_ROW = re.compile(rb'((?:(?<!\w)"[^"]*"(?!\w)|[^\r\n])*+)(\r*\n|\r|\Z)')
 
 
 def read_header(head: bytes, name: str, config: Config) -> tuple[Header, int]:
-    """The row that names the config's columns, and the offset just after it."""
+    """The first row that names the config's columns, and the offset just after it."""
     fields, separators = config.fields, config.input.separator or _SEPARATORS
-    best, best_fit = None, (-1, 0)
-    for line in islice(_LINE.finditer(head), _LINES_SEARCHED):
-        header, fit = _as_header(line[1], line[2][-1:] or b"\n", fields, separators)
-        if fit > best_fit:
-            best, best_fit = (header, line), fit
-        if fit[0] == len(fields):
-            break
-    assert best
-    header, line = best
-    if best_fit[0] < len(fields) and not _is_text(line[1]):
+    misfits = []
+    for row in islice(_ROW.finditer(head), _LINES_SEARCHED):
+        named, header = _as_header(row[1], row[2][-1:] or b"\n", fields, separators)
+        if named == len(fields):
+            _column_numbers(header.names, fields, name)
+            return header, row.end()
+        misfits.append((named, header))
+    _, nearest = max(misfits, key=_fit)
+    if b"\0" in nearest.text or "\ufffd" in "".join(nearest.names):
         raise SourcesieveError(
             f"{name} is not {config.input.encoding} text; if it is text, "
             "name its encoding with --encoding, such as utf-16 or cp1252"
         )
-    _positions(header.names, fields, name)
-    return header, line.end()
+    raise no_column(next(f for f in fields if not matches(f, nearest.names)), nearest.names, name)
 
 
 def parse_csv(block: Block, config: Config) -> Batch:
@@ -52,30 +51,29 @@ def parse_csv(block: Block, config: Config) -> Batch:
     assert header
     try:
         fields = _parse(block.data, header, config)
-        if not _may_hold_filler(fields[config.source], header, config):
+        if not (_may_hold_filler(fields, header, config) or _has_stray_quote(block, len(fields))):
             return Batch(fields, block, np.arange(len(fields)))
     except pa.ArrowInvalid:
         pass
 
-    records = block.records
+    separators = block.quotes.outside(np.flatnonzero(block.text == ord(header.separator)))
+    fits = np.diff(separators.searchsorted(block.offsets)) == len(header.names) - 1
+    unclosed = np.diff(block.quotes.unclosed.searchsorted(block.offsets)) > 0
     blank = rf"{_EMPTY}({literal(header.separator.encode())}{_EMPTY})*"
-    filler = pc.match_substring_regex(records, rf"^{_BOM}?({blank}|{literal(header.text)}\s*)$")
-    wanted = ~filler.to_numpy(zero_copy_only=False)
-    text = np.frombuffer(block.data, np.uint8)
-    separators = outside_quotes(text, np.flatnonzero(text == ord(header.separator)), header)
-    fits = np.diff(np.searchsorted(separators, block.offsets)) == len(header.names) - 1
+    wanted = ~block.matches(rf"^{_BOM}?{blank}$") & ~_repeats_header(block, header) & ~unclosed
     positions = np.flatnonzero(wanted & fits)
-    fields = _parse(concatenated(records.take(positions)), header, config)
-    return Batch(fields, block, positions, {WRONG_WIDTH: np.flatnonzero(wanted & ~fits)})
+    fields = _parse(concatenated(block.records.take(positions)), header, config)
+    malformed = {WRONG_WIDTH: wanted & ~fits, UNCLOSED_QUOTE: unclosed}
+    return Batch(fields, block, positions, {r: np.flatnonzero(m) for r, m in malformed.items()})
 
 
 def _parse(data: bytes | bytearray | pa.Buffer, header: Header, config: Config) -> pa.RecordBatch:
     """Every field is read as bytes, so that no guess about its type can lose anything."""
     if not len(data):
-        return pa.record_batch({name: pa.array([], pa.binary()) for name in config.fields})
-    columns = [str(at) for at in _positions(header.names, config.fields, "the input")]
+        return no_fields(config.fields)
+    columns = [str(at) for at in _column_numbers(header.names, config.fields, "the input")]
     types = {
-        column: pa.binary() if name in config.time_fields else pa.dictionary("int32", "binary")
+        column: pa.binary() if name in config.numeric_fields else pa.dictionary("int32", "binary")
         for column, name in zip(columns, config.fields, strict=True)
     }
     table = arrow_csv.read_csv(
@@ -90,36 +88,58 @@ def _parse(data: bytes | bytearray | pa.Buffer, header: Header, config: Config) 
         ),
         arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
     )
-    return table.select(columns).rename_columns(config.fields).combine_chunks().to_batches()[0]
+    return pa.record_batch(
+        [table[column].combine_chunks() for column in columns], list(config.fields)
+    )
 
 
-def _may_hold_filler(sources: pa.Array, header: Header, config: Config) -> bool:
+def _has_stray_quote(block: Block, rows: int) -> bool:
+    """Where Arrow found a row on every line, no quote but the last can be open."""
+    assert block.header
+    if b'"' not in block.data:
+        return False
+    closed = surely_closed(block.data, block.header.separator, block.size)
+    simple = closed and rows == count_lines(block.data, block.header)
+    return not simple and len(block.quotes.unclosed) > 0
+
+
+def _repeats_header(block: Block, header: Header) -> np.ndarray:
+    """Only its start is compared, since Arrow cannot compile a pattern of a megabyte."""
+    start = header.text[:1_000]
+    return block.matches(rf"^{_BOM}?{literal(start)}" + (r"\s*$" if start == header.text else ""))
+
+
+def _may_hold_filler(fields: pa.RecordBatch, header: Header, config: Config) -> bool:
     """Whether some row's source is blank, or is the header's name for that column."""
     title = header.names[find(config.source, header.names, "the input")].encode()
-    pattern = rf"^{_BOM}?\s*({literal(title)})?\s*$"
-    distinct = pc.dictionary_encode(sources).dictionary
-    return pc.any(pc.match_substring_regex(distinct, pattern)).as_py()
+    distinct = pc.dictionary_encode(fields[config.source]).dictionary
+    return pc.any(
+        pc.match_substring_regex(distinct, rf"^{_BOM}?\s*({literal(title)})?\s*$")
+    ).as_py()
 
 
 @functools.lru_cache(maxsize=256)  # many small files share one header
 def _as_header(
-    line: bytes, newline: bytes, fields: tuple[str, ...], separators: str
-) -> tuple[Header, tuple[int, int]]:
-    """A line split where it names the most fields; how many it names, and how many it has."""
-    text = line[: csv.field_size_limit()].decode(errors="replace").replace("\r", " ")
+    row: bytes, newline: bytes, fields: tuple[str, ...], separators: str
+) -> tuple[int, Header]:
+    """How many of the fields a row names, split at the separator by which it names the most."""
+    text = re.sub("[\r\n]", " ", row.decode(errors="replace"))
     readings = []
     for separator in separators:
-        cells = next(csv.reader([text.replace("\n", " ")], delimiter=separator), [])
+        try:
+            cells = next(csv.reader([text], delimiter=separator))
+        except csv.Error:  # a cell of over 128 KiB
+            cells = [text[:100]]
         names = tuple(cell.strip() for cell in cells)
         named = sum(bool(matches(field, names)) for field in fields)
-        readings.append((Header(separator, newline, line, names), (named, len(names))))
-    return max(readings, key=lambda reading: reading[1])
+        readings.append((named, Header(separator, newline, row, names)))
+    return max(readings, key=_fit)
+
+
+def _fit(reading: tuple[int, Header]) -> tuple[int, int]:
+    return reading[0], len(reading[1].names)
 
 
 @functools.lru_cache(maxsize=256)
-def _positions(names: tuple[str, ...], fields: tuple[str, ...], where: str) -> list[int]:
+def _column_numbers(names: tuple[str, ...], fields: tuple[str, ...], where: str) -> list[int]:
     return [find(field, names, where) for field in fields]
-
-
-def _is_text(line: bytes) -> bool:
-    return b"\0" not in line and "\ufffd" not in line.decode(errors="replace")

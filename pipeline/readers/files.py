@@ -8,22 +8,25 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain, groupby
+from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from ...monitors.config import Config
 from ...monitors.errors import SourcesieveError
-from .batch import Batch
-from .blocks import BLOCK_BYTES, MAX_RECORD_BYTES, Block, Header, count_lines, cut, join
+from .batch import Batch, no_fields
+from .blocks import BLOCK_BYTES, Block, Header, count_lines, cut
 from .delimited import parse_csv, read_header
 from .inputs import InputFile
 from .json_lines import parse_json_lines
-from .tables import batches_of_parquet
+from .tables import Rows, parse_rows, read_parquet
 
 T = TypeVar("T")
+Unit = Block | Rows
+"""What is read from a file in one step, and then parsed into one batch."""
 
 HEAD_BYTES = 1 << 20
 WHOLE = range(2**62)
@@ -86,29 +89,35 @@ def map_batches(
             yield working.result()
 
 
-def read_units(piece: Piece, config: Config, all_columns: bool = False) -> Generator[Block | Batch]:
-    """Blocks of a text file, or batches of a Parquet file."""
+def read_units(piece: Piece, config: Config, all_columns: bool = False) -> Generator[Unit]:
     file = piece.file
     with explained(file.name), file.files.open_input_file(file.path) as raw:
         stream = decoded(raw, config)
         head = stream.read(min(HEAD_BYTES, file.size + 1) if stream is raw else HEAD_BYTES)
         if format_of(head, file.name, config) == "parquet":
             whole = raw if stream is raw else pa.BufferReader(head + stream.read())
-            yield from batches_of_parquet(whole, file.name, config, piece.span, all_columns)
+            yield from read_parquet(whole, file.name, config, piece.span, all_columns)
         elif piece.span != WHOLE:
             after = f"{file.name} from byte {piece.span.start}," if piece.span.start else file.name
             yield from cut(_lines_within(raw, piece.span), None, after, 1)
-        elif head.removeprefix(codecs.BOM_UTF8).strip():
+        elif len(head) == HEAD_BYTES or head.removeprefix(codecs.BOM_UTF8).strip():
             header, start = find_start(head, file.name, config)
+            if start == HEAD_BYTES:
+                raise SourcesieveError(f"the header of {file.name} ends beyond its first MiB")
             ended = stream is raw and len(head) == file.size
             rest = () if ended else iter(lambda: stream.read(BLOCK_BYTES), b"")
             line = 1 + count_lines(head[:start], header)
             yield from cut(chain([head[start:]], rest), header, file.name, line)
 
 
-def parse(unit: Block | Batch, config: Config) -> Batch:
+def parse(unit: Unit | Batch, config: Config) -> Batch:
     if isinstance(unit, Batch):
         return unit
+    if isinstance(unit, Rows):
+        return parse_rows(unit, config)
+    if unit.fault:
+        malformed = {unit.fault: np.arange(len(unit.records))}
+        return Batch(no_fields(config.fields), unit, np.arange(0), malformed)
     return parse_csv(unit, config) if unit.header else parse_json_lines(unit, config)
 
 
@@ -132,6 +141,10 @@ def format_of(head: bytes, name: str, config: Config) -> str:
     if re.match(rb"\[\s*\{", start):
         raise SourcesieveError(
             f"{name} is a JSON array, not one object on each line; convert it with: jq -c '.[]'"
+        )
+    if re.match(rb"\{\s*\n", start):
+        raise SourcesieveError(
+            f"{name} is JSON over several lines, not one object on each; convert it with: jq -c ."
         )
     named_so = re.search(r"\.(jsonl?|ndjson)(\.\w+)?$", name.lower())
     return "jsonl" if start.startswith(b"{") or named_so else "csv"
@@ -166,30 +179,38 @@ def _lines_within(raw: pa.NativeFile, span: range) -> Iterator[bytes]:
 
 def _next_line(raw: pa.NativeFile, offset: int) -> int:
     """Where the first line that begins at or after `offset` does."""
-    if not 0 < offset < raw.size():
-        return min(offset, raw.size())
-    found = raw.read_at(MAX_RECORD_BYTES, offset - 1).find(b"\n")
-    return offset + found if found >= 0 else raw.size()
+    if not offset:
+        return 0
+    for at in range(offset - 1, raw.size(), HEAD_BYTES):
+        if (found := raw.read_at(HEAD_BYTES, at).find(b"\n")) >= 0:
+            return at + found + 1
+    return raw.size()
 
 
-def _join_small(units: Iterable[Block | Batch]) -> Iterator[Block | Batch]:
-    """Blocks of small files go together, since each batch has a fixed cost."""
-    held: list[Block] = []
-    size = 0
-    for unit in units:
-        if held and (isinstance(unit, Batch) or unit.header != held[0].header):
+def _join_small(units: Iterable[Unit]) -> Iterator[Unit]:
+    """Units of small files go together, since each batch has a fixed cost."""
+    for _, alike in groupby(units, lambda unit: unit.layout):
+        held, size = [], 0
+        for unit in alike:
+            held.append(unit)
+            if (size := size + unit.size) >= BLOCK_BYTES // 2:
+                yield join(held)
+                held, size = [], 0
+        if held:
             yield join(held)
-            held, size = [], 0
-        if isinstance(unit, Batch):
-            yield unit
-            continue
-        held.append(unit)
-        size += len(unit.data)
-        if size >= BLOCK_BYTES // 2:
-            yield join(held)
-            held, size = [], 0
-    if held:
-        yield join(held)
+
+
+def join(units: Sequence[Any]) -> Unit:
+    """One unit from several of the same layout."""
+    first = units[0]
+    if len(units) == 1:
+        return first
+    lengths = [len(unit.table if isinstance(unit, Rows) else unit.data) for unit in units[:-1]]
+    starts = accumulate(lengths, initial=0)
+    parts = tuple(u.parts[0]._replace(offset=at) for u, at in zip(units, starts, strict=True))
+    if isinstance(first, Rows):
+        return Rows(pa.concat_tables(unit.table for unit in units), parts)
+    return replace(first, data=b"".join(unit.data for unit in units), parts=parts)
 
 
 @contextmanager
@@ -201,4 +222,4 @@ def explained(name: str) -> Iterator[None]:
     except PermissionError:
         raise SourcesieveError(f"cannot read {name}: permission denied") from None
     except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
-        raise SourcesieveError(f"cannot read {name}; is it cut short? {error}") from None
+        raise SourcesieveError(f"cannot read {name}; is it damaged or cut short? {error}") from None

@@ -41,7 +41,9 @@ def find_files(inputs: Sequence[str], scratch: Path, skip: str | None = None) ->
     for number, given in enumerate(inputs):
         try:
             files = _expand(given, scratch / f"input-{number}", inside_skip)
-        except (OSError, HTTPException) as error:
+        except UnicodeError:
+            raise SourcesieveError(f"{given}: a file's name is not UTF-8; rename it") from None
+        except (OSError, HTTPException, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise SourcesieveError(f"cannot read {_without_query(given)}: {cause}") from None
         if not files:

@@ -1,7 +1,7 @@
-"""JSON Lines. Arrow parses whatever it can; only the lines around an odd one go through Python."""
+"""JSON Lines. Arrow parses every line that it can, and Python only the odd ones."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,85 +10,89 @@ import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
 from ...monitors.config import Config
-from .batch import Batch
-from .blocks import Block, concatenated, count_lines
+from .batch import Batch, no_fields
+from .blocks import Block, concatenated, literal
+from .dicts import FIRST_RECORDS, NOT_AN_OBJECT, as_bytes, paths_of, spellings, values_of
 from .flat_json import parse_flat
-from .nested import NOT_AN_OBJECT, RECORDS_SEARCHED, Path, batch_of_dicts, find_paths, pluck
+from .json_text import BARE, MAX_NESTING, all_braced, nested_too_deep, surely_objects
+from .names import Path, loose
 
-_HEAD_BYTES = 1 << 16
-_LINES_FOR_PYTHON = 2_500  # narrowing an odd line down any further costs more than it saves
-_EXACT_IN_A_FLOAT = 2**53
+TOO_DEEP = f"nested over {MAX_NESTING} levels"
 
 # Numbers stay as they were written, so that a long id keeps every digit.
-_as_written = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_NOT_FINITE = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+_as_written = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=_NOT_FINITE.get)
 _typed = json.JSONDecoder()
 
 
 def parse_json_lines(block: Block, config: Config) -> Batch:
     """Blank lines are not records."""
-    lines = count_lines(block.data, None)
-    if (fields := _parse(block.data, lines, config)) is not None:
-        return Batch(fields, block, np.arange(lines))
+    if (fields := parse_flat(block.data, config)) is not None:
+        return Batch(fields, block, np.arange(len(fields)))
+    examples = example_objects(block, config.fields)
+    paths = {field: paths_of(field, examples) for field in config.fields}
+    too_deep = nested_too_deep(block)
+    # Arrow ignores line ends, but as many objects as braced lines means one on each.
+    if all_braced(block) and not too_deep.any():
+        numeric = config.numeric_fields
+        types = {field: _type_of(values_of(field, examples), field in numeric) for field in paths}
+        fields = _parse(block.data, paths, types)
+        if fields is not None and len(fields) == len(too_deep):
+            return Batch(fields, block, np.arange(len(fields)))
 
-    blank = pc.match_substring_regex(block.records, r"^\s*$").to_numpy(zero_copy_only=False)
-    wanted = np.flatnonzero(~blank)
-    pieces, kept = zip(*_parse_in_parts(block, wanted, config), strict=True)
-    columns = [pa.concat_arrays([_as_binary(p[name]) for p in pieces]) for name in config.fields]
-    positions = np.concatenate(kept)
-    malformed = {NOT_AN_OBJECT: np.setdiff1d(wanted, positions, assume_unique=True)}
-    return Batch(pa.record_batch(columns, list(config.fields)), block, positions, malformed)
-
-
-def first_objects(data: bytes | bytearray, limit: int) -> list[Any]:
-    """The first lines of a block, parsed; None for those that are not JSON."""
-    return [_load(line, _typed) for line in data.split(b"\n", limit)[:limit]]
-
-
-def _parse_in_parts(
-    block: Block, positions: np.ndarray, config: Config
-) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
-    """The fields of those lines that are objects, with their positions."""
-    records = block.records.take(positions)
-    if (fields := _parse(concatenated(records).to_pybytes(), len(records), config)) is not None:
-        yield fields, positions
-    elif len(positions) > _LINES_FOR_PYTHON:
-        for part in np.array_split(positions, 8):
-            yield from _parse_in_parts(block, part, config)
-    else:
-        dicts = [_load(record, _as_written) for record in records.to_pylist()]
-        batch = batch_of_dicts(dicts, config.fields, block)
-        yield batch.fields, positions[batch.positions]
+    fields, positions = _parse_mixed(block, paths, ~too_deep)
+    broken = ~too_deep & block.matches(r"\S")
+    broken[positions] = False
+    malformed = {NOT_AN_OBJECT: np.flatnonzero(broken), TOO_DEEP: np.flatnonzero(too_deep)}
+    return Batch(fields, block, positions, malformed)
 
 
-def _parse(data: bytes | bytearray, lines: int, config: Config) -> pa.RecordBatch | None:
-    """The fields, if every line is an object whose types agree with the first lines'."""
-    first = first_objects(data[:_HEAD_BYTES], RECORDS_SEARCHED)
-    if not isinstance(first[0], dict):
-        return None
-    paths = find_paths(first, config.fields)
-    for field, path in zip(config.fields, paths, strict=True):
-        respelled = set(field.split(".")) - set(".".join(path).split("."))
-        if any(f'"{key}"'.encode() in data for key in respelled):
-            return None
-    columns = None
-    if all(len(path) == 1 for path in paths):
-        columns = parse_flat(data, [path[0] for path in paths])
-    if columns is None and _lines_are_braced(data):
-        amounts = {value.name for value in config.values if value.kind == "number"}
-        types = [
-            _arrow_type(pluck(first, path), name in amounts)
-            for name, path in zip(config.fields, paths, strict=True)
-        ]
-        columns = _parse_typed(data, paths, types)
-    if columns is None or len(columns[0]) != lines:
-        return None
-    return pa.record_batch(columns, list(config.fields))
+def example_objects(block: Block, fields: Sequence[str]) -> list[dict]:
+    """The first objects and, for a field that none of them has, the first that seem to."""
+    examples = _first_objects(block.records)
+    for field in fields:
+        if not spellings(field, examples):
+            letters = loose(field).rpartition(".")[2]
+            key = "".join(rf"{literal(letter.encode())}[ _-]*" for letter in letters)
+            lines = block.records.filter(block.matches(rf'(?i){key}"\s*:'))
+            examples += _first_objects(lines)
+    return examples
 
 
-def _parse_typed(
-    data: bytes | bytearray, paths: list[Path], types: list[pa.DataType]
-) -> list[pa.Array] | None:
-    schema = pa.schema(_struct(list(zip(paths, types, strict=True))))
+def _parse_mixed(
+    block: Block, paths: dict[str, list[Path]], wanted: np.ndarray
+) -> tuple[pa.RecordBatch, np.ndarray]:
+    """The fields as text, of those wanted lines that are objects, and the lines' positions.
+
+    Arrow gives up on a whole block at one bad line, or at a field that changes its type. So it
+    gets only lines that are known to be valid, with quotes put around the fields' numbers.
+    """
+    keys = {literal(path[-1].encode()) for choices in paths.values() for path in choices}
+    member = rf'"(?:{"|".join(keys)})"\s*:\s*'
+    usual = np.flatnonzero(surely_objects(block) & ~block.matches(member + r"[\[{]"))
+    quoted = pc.replace_substring_regex(block.records.take(usual), f"({member})({BARE})", r'\1"\2"')
+    parsed = _parse(concatenated(quoted), paths, dict.fromkeys(paths, pa.binary()))
+    if parsed is None:  # such as for a key that is given twice
+        usual, parsed = usual[:0], no_fields(list(paths))
+
+    left = wanted & block.matches(r"^(\xef\xbb\xbf)?\s*\{.*\}\s*$")
+    left[usual] = False
+    odd = np.flatnonzero(left)
+    loaded = [_load(line, _as_written) for line in block.records.take(odd).to_pylist()]
+    odd = odd[np.array([record is not None for record in loaded], bool)]
+    dicts = [record for record in loaded if record is not None]
+    columns = {name: pa.array(map(as_bytes, values_of(name, dicts)), pa.binary()) for name in paths}
+
+    positions = np.append(usual, odd)
+    order = np.argsort(positions, kind="stable")
+    return pa.concat_batches([parsed, pa.record_batch(columns)]).take(order), positions[order]
+
+
+def _parse(
+    data: bytes | bytearray | pa.Buffer, paths: dict[str, list[Path]], types: dict[str, pa.DataType]
+) -> pa.RecordBatch | None:
+    """The fields, if all of the data is objects in which they have these types."""
+    schema = pa.schema(_struct([(path, types[name]) for name in paths for path in paths[name]]))
     try:
         table = arrow_json.read_json(
             pa.BufferReader(data),
@@ -96,28 +100,10 @@ def _parse_typed(
             arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
         )
         rows = table.to_struct_array().combine_chunks()
-        columns = [pc.struct_field(rows, list(path)) for path in paths]
-    except pa.ArrowInvalid:
+        columns = [pc.coalesce(*(pc.struct_field(rows, list(p)) for p in paths[n])) for n in paths]
+        return pa.record_batch(columns, list(paths)).cast(pa.schema(types))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
-    return None if any(map(_is_inexact, columns)) else columns
-
-
-def _lines_are_braced(data: bytes | bytearray) -> bool:
-    """Arrow ignores line ends. With this, as many objects as lines means one on each."""
-    text = np.frombuffer(data, np.uint8)
-    ends = np.flatnonzero(text == ord("\n"))
-    last = np.where(text[ends - 1] == ord("\r"), text[ends - 2], text[ends - 1])
-    return bool((last == ord("}")).all() and (text[ends[:-1] + 1] == ord("{")).all())
-
-
-def _arrow_type(values: list[Any], amounts: bool) -> pa.DataType:
-    """Text is read as bytes, because Arrow's JSON reader does not check it for UTF-8."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds == {int} and not amounts:
-        return pa.int64()
-    if kinds and kinds <= {int, float}:
-        return pa.float64()
-    return pa.bool_() if kinds == {bool} else pa.binary()
 
 
 def _struct(leaves: Sequence[tuple[Path, pa.DataType]]) -> pa.StructType:
@@ -129,19 +115,26 @@ def _struct(leaves: Sequence[tuple[Path, pa.DataType]]) -> pa.StructType:
     return pa.struct(members)
 
 
-def _is_inexact(column: pa.Array) -> bool:
-    if pa.types.is_floating(column.type):
-        return (pc.max(pc.abs(column)).as_py() or 0) >= _EXACT_IN_A_FLOAT
-    return pa.types.is_nested(column.type)
+def _type_of(values: list[Any], numeric: bool) -> pa.DataType:
+    """Text is read as bytes, because Arrow's JSON reader does not check it for UTF-8.
+
+    Only a numeric field is read as floats, which would make one name of `1.1` and `1.10`.
+    """
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int}:
+        return pa.int64()
+    if numeric and kinds and kinds <= {int, float}:
+        return pa.float64()
+    return pa.bool_() if kinds == {bool} else pa.binary()
 
 
-def _as_binary(column: pa.Array) -> pa.Array:
-    is_bytes = getattr(column.type, "value_type", column.type) == pa.binary()
-    return (column if is_bytes else column.cast(pa.string())).cast(pa.binary())
+def _first_objects(lines: pa.Array) -> list[dict]:
+    loaded = (_load(line, _typed) for line in lines[:FIRST_RECORDS].to_pylist())
+    return [record for record in loaded if isinstance(record, dict)]
 
 
-def _load(line: bytes | bytearray, decoder: json.JSONDecoder) -> Any:
+def _load(line: bytes, decoder: json.JSONDecoder) -> Any:
     try:
-        return decoder.decode(line.decode("utf-8-sig", "surrogateescape"))
+        return decoder.decode(line.decode(errors="surrogateescape").removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         return None

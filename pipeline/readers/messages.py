@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from ...monitors.config import Config
-from .batch import Batch
-from .blocks import Block, Part, count_lines
+from .batch import Batch, Part, name_places
+from .blocks import Block, count_lines
+from .dicts import NOT_AN_OBJECT
 from .json_lines import parse_json_lines
-from .nested import NOT_AN_OBJECT
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,12 @@ class Messages:
     block: Block
     offsets: np.ndarray | None
 
-    def places(self, positions: np.ndarray) -> list[str]:
+    def places(self, positions: np.ndarray) -> pa.StringArray:
         if self.offsets is None:
-            return [self.name] * len(positions)
-        return [f"{self.name} offset {offset}" for offset in self.offsets[positions]]
+            return pa.repeat(self.name, len(positions))
+        return name_places([Part(0, self.name, 0)], "offset", self.offsets[positions])
 
-    def texts(self, positions: np.ndarray) -> list[str]:
+    def texts(self, positions: np.ndarray) -> pa.StringArray:
         return self.block.texts(positions)
 
 
@@ -40,11 +41,12 @@ def batch_of_messages(
         data = b"".join(payload.replace(b"\n", b" ") + b"\n" for payload in payloads)
     block = Block(data, None, (Part(0, name, 1),))
     batch = parse_json_lines(block, config)
-    unparsed = np.ones(len(payloads), bool)
-    unparsed[batch.positions] = False
+    blank = np.ones(len(payloads), bool)
+    blank[np.concatenate([batch.positions, *batch.malformed.values()])] = False
+    not_objects = np.union1d(batch.malformed.get(NOT_AN_OBJECT, []), np.flatnonzero(blank))
     return replace(
         batch,
         origin=Messages(name, block, offsets),
-        malformed={NOT_AN_OBJECT: np.flatnonzero(unparsed)},
+        malformed={**batch.malformed, NOT_AN_OBJECT: not_objects.astype(int)},
         arrivals=arrivals[batch.positions],
     )

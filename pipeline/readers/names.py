@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 from ...monitors.errors import ConfigError, suggest
 
+Path = tuple[str, ...]
+"""The keys that lead to a nested field."""
+
 
 def loose(name: str) -> str:
     """A name without the differences that people do not mean: case, spaces, `_` and `-`."""
@@ -14,14 +17,19 @@ def loose(name: str) -> str:
 def matches(wanted: str, names: Sequence[str]) -> list[int]:
     """The positions of the names that `wanted` may mean. An exact match beats a loose one."""
     exact = [at for at, name in enumerate(names) if name == wanted]
-    return exact or [at for at, name in enumerate(names) if loose(name) == loose(wanted)]
+    meant = loose(wanted)
+    return exact or [at for at, name in enumerate(names) if loose(name) == meant]
 
 
 def find(wanted: str, names: Sequence[str], where: str) -> int:
     """The position of the one name that `wanted` means."""
     found = matches(wanted, names)
     if not found:
-        raise ConfigError(f'{where} has no column "{wanted}"; {suggest(wanted, names)}')
+        raise no_column(wanted, names, where)
     if len(found) > 1:
         raise ConfigError(f'{where} has {len(found)} columns named "{wanted}"; rename all but one')
     return found[0]
+
+
+def no_column(wanted: str, names: Sequence[str], where: str) -> ConfigError:
+    return ConfigError(f'{where} has no column "{wanted}"; {suggest(wanted, names)}')

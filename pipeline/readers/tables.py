@@ -1,6 +1,9 @@
 """Arrow tables and Parquet files."""
 
+import json
+import uuid
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -8,52 +11,113 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...monitors.config import Config
+from ...monitors.counting.coded import encode, recode
 from ...monitors.errors import ConfigError
-from .batch import Batch, Rows
-from .names import find
-from .nested import Path
+from .batch import Batch, Part, name_places
+from .names import Path, find
 
 BATCH_ROWS = 1 << 20
 
-
-def batches_of_table(
-    table: pa.Table, config: Config, name: str = "the table", first: int = 1
-) -> Iterator[Batch]:
-    paths = _find_paths(table.schema, config.fields, name)
-    for start in range(0, len(table), BATCH_ROWS):
-        rows = table.slice(start, BATCH_ROWS)
-        columns = [_column(rows, path) for path in paths]
-        fields = pa.record_batch(columns, list(config.fields))
-        yield Batch(fields, Rows(name, rows, first + start), np.arange(len(rows)))
+_BATCH_BYTES = 512 << 20  # one Arrow array holds at most 2 GiB of text
+_WHOLE_ROWS = 1 << 16  # at a time, where all columns are read
+# Many of Arrow's functions take none of the types on the left. Polars gives views.
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_USUAL_TYPES = _VIEWS | {pa.float16(): pa.float32(), pa.null(): pa.string()}
 
 
-def batches_of_parquet(
+@dataclass(frozen=True)
+class Rows:
+    """Records in an Arrow table."""
+
+    table: pa.Table
+    parts: tuple[Part, ...]
+
+    @property
+    def layout(self) -> object:
+        """Equal for rows that can be joined."""
+        return self.table.schema
+
+    @property
+    def size(self) -> int:
+        return self.table.get_total_buffer_size()
+
+    def take(self, positions: np.ndarray) -> pa.Table:
+        """The rows at ascending positions. `Table.take` fails on over 2 GiB, and on views."""
+        chosen = np.zeros(len(self.table), bool)
+        chosen[positions] = True
+        columns = [c.cast(_VIEWS.get(c.type, c.type)).filter(chosen) for c in self.table.columns]
+        return pa.Table.from_arrays(columns, schema=self.table.schema)
+
+    def places(self, positions: np.ndarray) -> pa.StringArray:
+        return name_places(self.parts, "row", positions)
+
+    def texts(self, positions: np.ndarray) -> pa.StringArray:
+        chosen = pa.table(list(map(_showable, self.take(positions))), self.table.column_names)
+        return pa.array(
+            [json.dumps(row, default=_shown) for row in chosen.to_pylist()], pa.string()
+        )
+
+
+def batches_of_table(table: pa.Table, config: Config) -> Iterator[Batch]:
+    paths = _find_paths(table.schema, config.fields, "the table")
+    used_bytes = table.select(list({path[0] for path in paths})).nbytes
+    step = max(1, min(BATCH_ROWS, len(table) * _BATCH_BYTES // max(1, used_bytes)))
+    for start in range(0, len(table), step):
+        yield parse_rows(Rows(table.slice(start, step), (Part(0, "the table", start + 1),)), config)
+
+
+def parse_rows(rows: Rows, config: Config) -> Batch:
+    paths = _find_paths(rows.table.schema, config.fields, rows.parts[0].name)
+    fields = pa.record_batch([_column(rows.table, path) for path in paths], config.fields)
+    return Batch(fields, rows, np.arange(len(fields)))
+
+
+def read_parquet(
     file: pa.NativeFile, name: str, config: Config, span: range, all_columns: bool = False
-) -> Iterator[Batch]:
-    """The row groups that fall to the bytes `span` of the file, taking them as equal in size."""
+) -> Iterator[Rows]:
+    """The row groups that fall to the bytes `span` of the file, taking them as equal in size.
+
+    A checkpoint of `watch` counts what this yields, so where it cuts must not change.
+    """
     layout = pq.ParquetFile(file)
     paths = _find_paths(layout.schema_arrow, config.fields, name)
-    columns = None if all_columns else [".".join(path) for path in paths]
-    coded = [
-        ".".join(path)
-        for field, path in zip(config.fields, paths, strict=True)
-        if field not in config.time_fields and not all_columns
-    ]
-    parquet = pq.ParquetFile(file, metadata=layout.metadata, read_dictionary=coded)
-    total, first = parquet.num_row_groups, 1
-    tables: list[pa.RecordBatch] = []
-    for group in range(total):
-        if group * file.size() // total not in span:
-            if not tables:
-                first += parquet.metadata.row_group(group).num_rows
-            continue
-        for rows in parquet.iter_batches(BATCH_ROWS, [group], columns, use_threads=False):
-            tables.append(rows)
-            if (held := sum(map(len, tables))) >= 0.8 * BATCH_ROWS:
-                yield from batches_of_table(pa.Table.from_batches(tables), config, name, first)
-                first, tables = first + held, []
-    if tables:
-        yield from batches_of_table(pa.Table.from_batches(tables), config, name, first)
+    columns = dict(zip(config.fields, map(".".join, paths), strict=True))
+    coded = [column for field, column in columns.items() if field not in config.time_fields]
+    parquet = pq.ParquetFile(
+        file,
+        metadata=layout.metadata,
+        read_dictionary=None if all_columns else coded,
+        page_checksum_verification=True,
+    )
+    step, wanted = (_WHOLE_ROWS, None) if all_columns else (BATCH_ROWS, list(columns.values()))
+    total = parquet.num_row_groups
+    groups = [group for group in range(total) if group * file.size() // total in span]
+    first = 1 + sum(parquet.metadata.row_group(g).num_rows for g in range(min(groups, default=0)))
+    held, count = [], 0
+    for group in groups:
+        for rows in parquet.iter_batches(step, [group], wanted, use_threads=False):
+            held.append(rows)
+            if (count := count + len(rows)) >= 0.8 * step:
+                table = pa.Table.from_batches(held)
+                for start in range(0, count, BATCH_ROWS):
+                    yield Rows(table.slice(start, BATCH_ROWS), (Part(0, name, first + start),))
+                held, first, count = [], first + count, 0
+    if count:
+        yield Rows(pa.Table.from_batches(held), (Part(0, name, first),))
+
+
+def plain(array: pa.Array) -> pa.Array:
+    """The same values in a type that all of Arrow's functions take."""
+    if pa.types.is_dictionary(array.type):
+        indices = array.indices.cast(pa.int32())
+        return pa.DictionaryArray.from_arrays(indices, plain(array.dictionary), safe=False)
+    if isinstance(array.type, pa.UuidType):
+        return recode(encode(array.storage), _spelled_uuids)
+    if isinstance(array, pa.ExtensionArray):
+        return plain(array.storage)
+    if pa.types.is_fixed_size_binary(array.type):
+        return array.cast(pa.binary())
+    return array.cast(_USUAL_TYPES.get(array.type, array.type))
 
 
 def _find_paths(schema: pa.Schema, fields: Sequence[str], where: str) -> list[Path]:
@@ -77,20 +141,24 @@ def _leaves(members: pa.Schema | pa.StructType, path: Path) -> Iterator[tuple[Pa
 def _column(table: pa.Table, path: Path) -> pa.Array:
     column = table[path[0]]
     column = pc.struct_field(column, list(path[1:])) if path[1:] else column
-    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if pa.types.is_dictionary(array.type):
-        return pa.DictionaryArray.from_arrays(
-            array.indices.cast(pa.int32()), _plain(array.dictionary), safe=False
-        )
-    return _plain(array)
+    if pa.types.is_dictionary(column.type):  # the chunks together may overflow narrow indices
+        column = pa.chunked_array(map(plain, column.chunks))
+    return plain(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
 
 
-def _plain(array: pa.Array) -> pa.Array:
-    """Many of Arrow's functions do not take Polars' string views, or half-width floats."""
-    usual = {
-        pa.string_view(): pa.large_string(),
-        pa.binary_view(): pa.large_binary(),
-        pa.float16(): pa.float32(),
-        pa.null(): pa.string(),
-    }
-    return array.cast(usual.get(array.type, array.type))
+def _spelled_uuids(raw: pa.Array) -> pa.Array:
+    return pa.array([str(uuid.UUID(bytes=value)) for value in raw.to_pylist()], pa.string())
+
+
+def _showable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow's times reach years and zones that Python's cannot, and its text may not be UTF-8."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if pa.types.is_timestamp(kind):
+        return column.cast(pa.timestamp(kind.unit)).cast(pa.string())
+    if kind in (pa.string(), pa.large_string()):
+        return column.cast(kind).cast(pa.large_binary())
+    return column.cast(pa.string()) if pa.types.is_date(kind) else column
+
+
+def _shown(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

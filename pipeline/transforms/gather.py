@@ -12,8 +12,8 @@ from apache_beam.utils.timestamp import Timestamp
 
 from ...monitors.config import Config
 from ...monitors.errors import ConfigError
-from ..readers.batch import Batch, Rows
-from ..readers.nested import batch_of_dicts
+from ..readers.batch import Batch
+from ..readers.dicts import batch_of_dicts
 from ..readers.tables import BATCH_ROWS, batches_of_table
 
 _GATHERED_RECORDS = 50_000  # enough to hide the millisecond that each batch costs
@@ -67,7 +67,7 @@ class _Gather(beam.DoFn):
 
     def _flush(self) -> Batch:
         records, self.records = self.records, []
-        return batch_of_dicts(records, self.config.fields, Rows("a batch's", records))
+        return batch_of_dicts(records, self.config.fields)
 
 
 class _GatherArrivals(_Gather):

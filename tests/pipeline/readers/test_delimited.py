@@ -72,7 +72,7 @@ def test_bad_records_are_kept_with_their_line_and_reason(write):
     [
         ("who,waht\nann,1\n", ConfigError, 'in.csv has no column "what"; did you mean "waht"'),
         ("who,what,what\nann,1,2\n", ConfigError, '2 columns named "what"'),
-        ('who,what\nann,1\nbob,"2\ncy,3\n', SourcesieveError, "line 3: a quote opens"),
+        ('who,what\nann,1\nbob,"2\ncy,3', SourcesieveError, "the quote of line 3"),
         (b"PK\x03\x04rest", SourcesieveError, "save it as CSV"),
     ],
 )
@@ -81,9 +81,15 @@ def test_a_file_that_cannot_be_read_says_why(write, content, error, message):
         read(write("in.csv", content))
 
 
-def test_an_endless_record_is_refused(write):
-    with pytest.raises(SourcesieveError, match="line 2: a record is longer than 16 MiB"):
-        read(write("in.csv", b"who,what\n" + b"x" * (2 * blocks.MAX_RECORD_BYTES)))
+@pytest.mark.parametrize("extra", [0, 1, 9 << 20])
+def test_a_line_past_the_limit_costs_only_itself(write, extra):
+    line = b"cy,3," + b"x" * (blocks.MAX_LINE_BYTES - 5 + extra)
+    result = read(write("in.csv", b"who,what,note\nann,1.5,\n" + line + b"\nbob,2,\n,4,\n"))
+    assert result.counts == CLEAN + Counter({("cy", 3): not extra})
+    assert [(letter["place"], letter["reason"]) for letter in result.letters] == [
+        *[("in.csv line 3", "line over 16 MiB")] * bool(extra),
+        ("in.csv line 5", "no source"),
+    ]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -1,0 +1,111 @@
+"""Records that are dicts, which may be nested: `user.id` is `record["user"]["id"]`."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .batch import Batch, Part, name_places
+from .names import Path, loose
+from .tables import plain
+
+NOT_AN_OBJECT = "not a JSON object"
+FIRST_RECORDS = 32  # searched first for the spelling of a key
+
+_MAX_SPELLINGS = 8  # of one parent key, so that a sender cannot make the search quadratic
+
+
+@dataclass(frozen=True)
+class Dicts:
+    """The origin of records that came one by one."""
+
+    records: Sequence[Any]
+
+    def places(self, positions: np.ndarray) -> pa.StringArray:
+        return name_places([Part(0, "a batch's", 1)], "row", positions)
+
+    def texts(self, positions: np.ndarray) -> pa.StringArray:
+        return pa.array([_as_json(self.records[at]) for at in positions], pa.string())
+
+
+def batch_of_dicts(records: Sequence[Any], fields: Sequence[str]) -> Batch:
+    """Whatever is not a dict is malformed."""
+    is_dict = np.ones(len(records), bool)
+    if set(map(type, records)) != {dict}:
+        is_dict = np.array([isinstance(record, dict) for record in records], bool)
+    dicts = records if is_dict.all() else [records[at] for at in np.flatnonzero(is_dict)]
+    columns = {field: to_array(values_of(field, dicts)) for field in fields}
+    malformed = {NOT_AN_OBJECT: np.flatnonzero(~is_dict)}
+    return Batch(pa.record_batch(columns), Dicts(records), np.flatnonzero(is_dict), malformed)
+
+
+def values_of(field: str, dicts: Sequence[dict]) -> list[Any]:
+    """Each record's value at the first of the field's paths where it has one."""
+    values, *others = (_pluck(dicts, path) for path in paths_of(field, dicts))
+    for other in others:
+        values = [b if a is None else a for a, b in zip(values, other, strict=True)]
+    return values
+
+
+def paths_of(field: str, dicts: Sequence[dict]) -> list[Path]:
+    """Where a field may be: under its name, under the parts of that, or as the records spell it.
+
+    The config's spelling comes first, so that one sender's cannot hide the others'.
+    """
+    found = spellings(field, dicts[:FIRST_RECORDS]) or spellings(field, dicts)
+    exact = [path for path in found if ".".join(path) == field]
+    return list(dict.fromkeys([(field,), tuple(field.split(".")), *(exact or found)[:1]]))
+
+
+def spellings(field: str, dicts: Sequence[dict]) -> list[Path]:
+    """The paths in the records whose dotted name the field may mean."""
+    meant = loose(field)
+    keys = {k: loose(k) for k in dict.fromkeys(chain.from_iterable(dicts)) if isinstance(k, str)}
+    found: list[Path] = [(key,) for key, name in keys.items() if name == meant]
+    parents = [key for key, name in keys.items() if meant.startswith(name + ".")]
+    for key in parents[:_MAX_SPELLINGS]:
+        inner = [value for value in _pluck(dicts, (key,)) if isinstance(value, dict)]
+        found += [(key, *path) for path in spellings(meant[len(keys[key]) + 1 :], inner)]
+    return found
+
+
+def dotted_names(record: dict, levels: int = 8) -> Iterator[str]:
+    for key, value in record.items():
+        yield key
+        if isinstance(value, dict) and levels:
+            yield from (f"{key}.{name}" for name in dotted_names(value, levels - 1))
+
+
+def to_array(values: list[Any]) -> pa.Array:
+    """Values in their common Arrow type or, if they have none, as text."""
+    try:
+        array = pa.array(values, from_pandas=True)
+        if isinstance(array, pa.Array) and not pa.types.is_nested(array.type):
+            return plain(array)
+    except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
+        pass
+    return pa.array(map(as_bytes, values), pa.binary())
+
+
+def as_bytes(value: Any) -> bytes | None:
+    if value is None or isinstance(value, bytes):
+        return value
+    if isinstance(value, float) and value != value:
+        return None
+    text = _as_json(value) if isinstance(value, Mapping | list | tuple | bool) else str(value)
+    return text.encode(errors="surrogatepass")
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, default=str, skipkeys=True)
+
+
+def _pluck(dicts: Sequence[dict], path: Path) -> list[Any]:
+    values = [record.get(path[0]) for record in dicts]
+    for key in path[1:]:
+        values = [value.get(key) if isinstance(value, dict) else None for value in values]
+    return values
