@@ -12,8 +12,9 @@ values:
   # - {name: ip, kind: id}
   # - {name: install_delay, delay: [time, install_time], suspect: low}
 
+# A publisher alerts once two windows have flagged it.
 time: time
-window: 1d
+window: 6h
 
 # Publishers with different audiences differ honestly. Judge like with like:
 # segment: campaign

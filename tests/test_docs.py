@@ -1,16 +1,13 @@
 """The manual's samples work.
 
-`python` and `sh` blocks are run, in order, in an empty folder. `bash` blocks need a server or never
-end, so only their flags are checked. `yaml` blocks are loaded as settings.
+`python` and `sh` blocks are run, in order, in an empty folder. `yaml` blocks are read as settings.
+`bash` blocks need a server: their flags are checked here, and integration/test_docs.py runs them.
 """
 
 import doctest
 import importlib
-import os
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import click
@@ -19,22 +16,14 @@ import yaml
 
 from sourcesieve.cli.main import sourcesieve
 from sourcesieve.monitors.config_file import validate
+from tests.manual import PAGES, ROOT, run_shell, samples
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 WITH_EXAMPLES = [
     ".".join(["sourcesieve", *path.relative_to(ROOT).with_suffix("").parts])
     for layer in ("estimators", "monitors", "pipeline", "cli")
     for path in sorted((ROOT / layer).rglob("*.py"))
     if ">>> " in path.read_text()
 ]
-
-
-def run_shell(script):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    command = ["bash", "-e", "-o", "pipefail", "-c", script]
-    done = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
-    assert done.returncode == 0, script + done.stderr
 
 
 def check_flags(script):
@@ -53,13 +42,13 @@ def test_the_samples_on_a_page_work(page, tmp_path, monkeypatch):
     Path("configs").symlink_to(ROOT / "configs")
     namespace = {"__name__": "__main__"}
     job = {"source": "who", "values": ["what"]}
-    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S):
+    for language, text in samples(page):
         if language == "python":
             exec(text, namespace)
         elif language == "sh":
             run_shell(text)
         elif language == "bash":
-            check_flags(text.replace("\\\n", " "))
+            check_flags(text)
         elif language == "yaml":
             validate(job | yaml.load(text, yaml.BaseLoader), {})
         else:

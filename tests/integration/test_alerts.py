@@ -1,18 +1,22 @@
+import csv
 import json
 import re
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from sourcesieve.monitors.errors import SourcesieveError
 from sourcesieve.monitors.metrics.scheduled import Pushgateway, snapshot
-from sourcesieve.pipeline.simulate import HONEST, Simulation
+from sourcesieve.pipeline.simulate import HONEST, SCENARIOS, Simulation
 from sourcesieve.pipeline.writing import json_lines, write_file
-from tests.integration.alerting import DEPLOY, alerting, fetch, server
-from tests.integration.servers import running, wait_until
+from tests.integration.alerting import DEPLOY, Alerting, alerting, fetch, server
+from tests.integration.servers import free_port, running, wait_until
 from tests.monitors.stored import new_store, put, samples
 
 SOURCESIEVE = Path(sys.executable).with_name("sourcesieve")
@@ -49,13 +53,46 @@ def dashboard_queries():
 
 
 def test_the_deployed_files_are_valid_and_the_rules_pass_their_unit_tests():
-    run("promtool", "check", "config", "--lint-fatal", DEPLOY / "prometheus/prometheus.yml")
+    for config in ("prometheus.yml", "local.yml"):
+        run("promtool", "check", "config", "--lint-fatal", DEPLOY / "prometheus" / config)
     run("promtool", "test", "rules", DEPLOY / "prometheus/alerts_test.yml")
     routes = DEPLOY / "alertmanager/alertmanager.yml"
     run("amtool", "check-config", routes)
     for severity, receiver in {"critical": "pager", "warning": "tickets"}.items():
         test = ["amtool", "config", "routes", "test", f"--config.file={routes}"]
         assert run(*test, f"severity={severity}").split()[0] == receiver
+
+
+def test_each_kind_of_records_goes_from_a_file_to_a_report_and_a_firing_alert(tmp_path):
+    """The README's way, with one Prometheus for all four."""
+    targets = {kind: f"127.0.0.1:{free_port()}" for kind in SCENARIOS}
+    config = (DEPLOY / "prometheus/local.yml").read_text()
+    (tmp_path / "local.yml").write_text(
+        config.replace("localhost:9750", ", ".join(targets.values()))
+    )
+    shutil.copy(DEPLOY / "prometheus/alerts.yml", tmp_path)
+    flags = [f"--config.file={tmp_path}/local.yml", f"--storage.tsdb.path={tmp_path}/tsdb"]
+    with ExitStack() as stack:
+        prometheus = Alerting(stack.enter_context(server(tmp_path, "prometheus", *flags)), [])
+        for kind, target in targets.items():
+            out, settings = tmp_path / kind, DEPLOY.parent / f"configs/{kind}.yaml"
+            run(SOURCESIEVE, "simulate", kind, "--out", f"{out}.csv", "--truth", f"{out}-truth.csv")
+            run(SOURCESIEVE, "scan", f"{out}.csv", "--config", settings, "--out", out)
+            assert "A ring of" in run(SOURCESIEVE, "report", out, "--out", "-")
+            serve = [SOURCESIEVE, "serve", out, "--listen", target]
+            stack.enter_context(running(serve, tmp_path / f"{kind}.log"))
+
+        def firing(name, target):
+            alerts = f'ALERTS{{alertname="{name}", alertstate="firing", instance="{target}"}}'
+            return wait_until(lambda: prometheus.query(alerts), f"{name} on {target}", 60)
+
+        for kind, target in targets.items():
+            with (tmp_path / f"{kind}-truth.csv").open() as truth:
+                role = dict(csv.reader(truth))
+            named = [alert["metric"]["source"] for alert in firing("SourceFlagged", target)]
+            assert sum(role[name] != HONEST for name in named) >= max(0.95 * len(named), 30)
+            assert "Flagged" in fetch(f"http://{target}/source?name={named[0]}&segment=")
+            firing("RingFound", target)
 
 
 def test_an_attack_in_kafka_is_named_at_the_webhook_and_resolves_when_it_ends(kafka, tmp_path):
@@ -133,11 +170,13 @@ def test_a_password_reaches_the_pushgateway_and_stays_out_of_errors(tmp_path):
     store = new_store(tmp_path / "results")
     put(store, 0, 'a "quoted" name\n')
     metrics, users = snapshot(store), tmp_path / "web.yml"
+    older = replace(metrics, window_end=metrics.window_end - 1)
     users.write_text(json.dumps({"basic_auth_users": {"scan": PASSWORD_HASH}}))
     flags = ["--persistence.file=", f"--web.config.file={users}"]
     with server(tmp_path, "prometheus-pushgateway", *flags) as gateway:
         for _ in range(2):
-            assert Pushgateway(f"http://scan:p%40ss%20word@{gateway}/", "/data/a b").push(metrics)
+            assert Pushgateway(f"http://scan:p%40ss%20word@{gateway}/", "a b+é").push(metrics)
+        assert not Pushgateway(f"scan:p%40ss%20word@{gateway}", "a b+é").push(older)
         with pytest.raises(SourcesieveError, match=f"^cannot push metrics to http://{gateway}: Un"):
             Pushgateway(f"http://scan:wrong@{gateway}", "job").push(metrics)
     with pytest.raises(SourcesieveError, match="Connection refused"):
