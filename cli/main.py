@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+import warnings
 
 import click
 
@@ -82,4 +83,5 @@ def main() -> None:
     logging.basicConfig(stream=sys.stderr, format="%(message)s", level=logging.ERROR)
     # This logger prints the traceback of every error that Beam then raises.
     logging.getLogger("apache_beam.runners.common").disabled = True
+    warnings.filterwarnings("ignore", module="joblib")  # it counts the tasks that Ctrl-C cancels
     sourcesieve()
