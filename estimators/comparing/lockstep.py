@@ -5,10 +5,13 @@ witnesses, always those that come first in one fixed order, so members of a ring
 witnesses again and again. Comparing holders with witnesses alone keeps the work linear.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse, special
 
-from ..batches import BLOCK_CELLS, Floats, Indices
+from ..batches import Floats, Indices, sum_by
+from .consensus import sum_by_cell
 
 WITNESSES = 32  # a ring with a twentieth of a value's holders is among them four times in five
 PARTNER_EDGES = (1, 2, 4)  # partners on a value, at which lockstep rises by a cell
@@ -19,6 +22,7 @@ PARTNER = 20  # the likelihood ratio at which one pair, taken alone, is signific
 WIDESPREAD = 0.1  # with this share of sources proven to have partners, sharing is no accident
 FITTING_ROUNDS = 30  # of matching activity and popularity to the totals
 LARGEST_LOG = 500  # sums of ratios stay finite
+_BLOCK_PAIRS = 2**18  # of holder and witness at a time, which stay in the processor's cache
 
 
 def repeats(source: Indices, value: Indices, count: Indices) -> Indices:
@@ -40,10 +44,10 @@ def choose_witnesses(
     The surprise is -log of the chance that this source is among the other holders of the value.
     """
     sizes, holders = np.bincount(source), np.bincount(value)
-    rows = np.flatnonzero(holders[value] > 1)
     place = np.argsort(np.argsort(priority, kind="stable"))
-    rows = rows[np.argsort(value[rows] * len(place) + place[source[rows]])]
-    rows = rows[np.arange(len(rows)) - np.searchsorted(value[rows], value[rows]) < WITNESSES]
+    rows = np.argsort(value * len(place) + place[source])
+    turn = np.arange(len(rows)) - np.repeat(np.cumsum(holders) - holders, holders)
+    rows = rows[(turn < WITNESSES) & np.repeat(holders > 1, holders)]
     return rows, -np.log(_chances(sizes, holders, source[rows], value[rows]))
 
 
@@ -73,7 +77,7 @@ def _rounded(counts: Indices) -> Floats:
 
 def lockstep(
     held: sparse.csr_array, surprise: sparse.csr_array, itself: Indices, sources: int
-) -> tuple[Indices, Floats, Indices]:
+) -> tuple[Floats, Floats, Indices]:
     """Find each source's partners.
 
     Args:
@@ -87,29 +91,58 @@ def lockstep(
         [sources], a likelihood ratio of copying some other source against chance.
         [2, links], a source and a witness that is among its closest partners.
     """
-    # One product gives each pair's shared values (real) and their surprise (imaginary).
-    both = surprise.astype(complex)
-    both.data = 1 + 1j * both.data
-    evidence = np.zeros(len(itself))
-    cells = np.zeros((len(itself), len(PARTNER_EDGES) + 1), np.int64)
-    links = [np.zeros((2, 0), np.int64)]
-    block = np.cumsum(held @ np.diff(surprise.indptr)) // BLOCK_CELLS
-    for rows in np.split(np.arange(len(itself)), np.flatnonzero(np.diff(block)) + 1):
-        ratios = _pair_evidence(held[rows], both, itself[rows])
-        evidence[rows] = ratios.sum(axis=1) / sources
+    # One product then gives each pair's shared values (real) and their surprise (imaginary).
+    both = sparse.csr_array(
+        (1 + 1j * surprise.data.astype(float), surprise.indices, surprise.indptr), surprise.shape
+    )
+    evidence, links = np.zeros(len(itself)), []
+    cells = np.zeros((len(itself), len(PARTNER_EDGES) + 1))
+    # Each product also takes time for every witness, so blocks grow with their number.
+    block = np.cumsum(held @ np.diff(surprise.indptr)) // max(_BLOCK_PAIRS, surprise.shape[1])
+    for start, end in pairwise([*np.flatnonzero(np.diff(block, prepend=-1)), len(itself)]):
+        own = held[start:end]
+        named = both[own.indices]  # [holdings, witnesses]; gathering first halves the time
+        ratios = _pair_evidence(own.indptr, named, itself[start:end])
+        evidence[start:end] = ratios.sum(axis=1) / sources
         ratios.data *= ratios.data > PARTNER
         ratios.eliminate_zeros()
-        partnered = np.flatnonzero(np.diff(ratios.indptr))
-        if len(partnered):
-            partners, rows = ratios[partnered].sorted_indices(), rows[partnered]
-            source, value = held[rows].nonzero()
-            holding, witness = both[value].nonzero()
-            count = np.bincount(holding, partners[source[holding], witness] > 0, len(value))
-            np.add.at(cells, (rows[source], np.digitize(count, PARTNER_EDGES)), 1)
-            source, witness = _closest(partners)
-            links.append(np.stack([rows[source], witness]))
-    cells[:, 0] = np.diff(held.indptr) - cells[:, 1:].sum(axis=1)
+        partners = ratios.sorted_indices()
+        cells[start:end] = _by_partners(own.indptr, named, partners)
+        source, witness = _closest(partners)
+        links.append(np.stack([start + source, witness]))
     return cells, evidence, np.hstack(links)
+
+
+def _pair_evidence(edges: Indices, named: sparse.csr_array, itself: Indices) -> sparse.csr_array:
+    """[sources, witnesses], a likelihood ratio of copying against chance. Its mean is at most 1.
+
+    A copier picks how many of the source's n values to copy, and then which, both uniformly.
+    Each source's holdings lie between two `edges`.
+    """
+    holdings = np.arange(edges[-1], dtype=edges.dtype)
+    shared = (
+        sparse.csr_array((np.ones(edges[-1]), holdings, edges), (len(itself), edges[-1])) @ named
+    )
+    several = np.flatnonzero(shared.data.real > 1)
+    source = np.searchsorted(shared.indptr, several, side="right") - 1
+    witness, found = shared.indices[several], shared.data[several]
+    n, k = np.diff(edges)[source], found.real.astype(np.int64)
+    log_factorial = special.gammaln(np.arange(n.max(initial=0) + 2) + 1)
+    choices = log_factorial[n + 1] - log_factorial[k] - log_factorial[n - k]
+    ratio = np.exp(np.minimum(found.imag - choices, LARGEST_LOG)) * (witness != itself[source])
+    starts = np.searchsorted(several, shared.indptr)
+    return sparse.csr_array((ratio, witness, starts), shared.shape)
+
+
+def _by_partners(edges: Indices, named: sparse.csr_array, partners: sparse.csr_array) -> Floats:
+    """[sources, cells], each source's holdings by how many of their witnesses are its partners."""
+    source = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+    count, rows = np.zeros(len(source)), np.flatnonzero(np.diff(partners.indptr)[source])
+    if len(rows):
+        holding, witness = named[rows].nonzero()
+        count[rows] = sum_by(holding, partners[source[rows][holding], witness] > 0, len(rows))
+    shape = (len(edges) - 1, len(PARTNER_EDGES) + 1)
+    return sum_by_cell(source, np.digitize(count, PARTNER_EDGES), np.ones(len(source)), shape)
 
 
 def _closest(partners: sparse.csr_array) -> tuple[Indices, Indices]:
@@ -134,22 +167,3 @@ def without_coincidences(cells: Floats, evidence: Floats, fdr: float) -> Floats:
     alone = np.zeros_like(cells)
     alone[:, 0] = cells.sum(axis=1)
     return np.where((evidence >= passed.min(initial=np.inf))[:, None], cells, alone)
-
-
-def _pair_evidence(
-    held: sparse.csr_array, both: sparse.csr_array, itself: Indices
-) -> sparse.csr_array:
-    """[sources, witnesses], a likelihood ratio of copying against chance. Its mean is at most 1.
-
-    A copier picks how many of the source's n values to copy, and then which, both uniformly.
-    """
-    shared = held @ both
-    several = np.flatnonzero(shared.data.real > 1)
-    source = np.searchsorted(shared.indptr, several, side="right") - 1
-    witness, found = shared.indices[several], shared.data[several]
-    n, k = np.diff(held.indptr)[source], found.real.astype(np.int64)
-    log_factorial = special.gammaln(np.arange(n.max(initial=0) + 2) + 1)
-    choices = log_factorial[n + 1] - log_factorial[k] - log_factorial[n - k]
-    ratio = np.exp(np.minimum(found.imag - choices, LARGEST_LOG)) * (witness != itself[source])
-    starts = np.searchsorted(several, shared.indptr)
-    return sparse.csr_array((ratio, witness, starts), shared.shape)

@@ -36,9 +36,11 @@ def compare_sources(counts: Counts, config: Config) -> Counts:
     whole = overview(counts, config)
     survey = take_survey(whole, config)
     with ThreadPoolExecutor(min(_MAX_THREADS, pa.cpu_count())) as threads:
-        compared = list(
-            threads.map(lambda job: compare_shard(*job, survey, config), scatter(counts, survey))
-        )
+        jobs = [
+            threads.submit(compare_shard, shard, part, survey, config)
+            for shard, part in scatter(counts, survey)
+        ]
+    compared = [job.result() for job in jobs]
     tables = [whole, *(table for found, _ in compared for table in found)]
     for name in survey.ids:
         if holdings := [held for _, held in compared if held and held.column == name]:

@@ -13,7 +13,8 @@ from ...estimators.comparing.consensus import sum_by_cell
 from .coded import codes, sum_by_key
 from .counts import Counts, cell_edges
 
-_LARGEST = 1e300  # numbers are clipped here, so that their differences stay finite
+# Numbers are clipped here, so that their differences stay finite. Rounding keeps a power of two.
+_LARGEST = 2.0**996
 
 
 @dataclass(frozen=True)
