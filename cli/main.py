@@ -37,22 +37,33 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)
-        except SourcesieveError as error:
-            from ..monitors.text import printable
-
-            cause = re.sub(r" \[while running '.*", "", str(error))  # Beam adds its step's name
-            click.echo(f"Error: {printable(cause, 2_000)}", err=True)
-            ctx.exit(BAD_USAGE if isinstance(error, ConfigError) else FAILED)
+            sys.stdout.flush()
         except Submitted as news:
             click.echo(news, err=True)
-        except MemoryError:
-            click.echo("Error: out of memory; try a shorter window or fewer columns", err=True)
-            ctx.exit(FAILED)
-        except (KeyboardInterrupt, RuntimeError) as error:
-            if "KeyboardInterrupt" not in repr(error):  # Beam makes it a RuntimeError
+        except BrokenPipeError:  # as in `| head`, which click answers with silence
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            if not (ending := _ending(error)):
                 raise
-            click.echo("Interrupted.", err=True)
-            ctx.exit(INTERRUPTED)
+            click.echo(ending[0], err=True)
+            ctx.exit(ending[1])
+
+
+def _ending(error: BaseException) -> tuple[str, int] | None:
+    """The last words and the exit code, unless the error is a bug."""
+    from ..monitors.text import printable
+
+    # Beam adds its step's name. An error that it cannot rebuild so becomes a RuntimeError.
+    text = re.sub(r" \[while running '.*", "", str(error))
+    kind = text if type(error) is RuntimeError else ""
+    if isinstance(error, KeyboardInterrupt) or "KeyboardInterrupt" in kind:
+        return "Interrupted.", INTERRUPTED
+    if isinstance(error, MemoryError) or re.search("MemoryError|start new thread", kind):
+        return "Error: out of memory; try a shorter window or fewer columns", FAILED
+    if isinstance(error, SourcesieveError | OSError):
+        code = BAD_USAGE if isinstance(error, ConfigError) else FAILED
+        return f"Error: {printable(text, 2_000)}", code
+    return None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
