@@ -92,7 +92,7 @@ def _watch(
     path.touch()
     interrupted = stop_on_signals()
     with ThreadPoolExecutor() as pool:
-        feeding = pool.submit(write_file, tables, str(path))
+        feeding = pool.submit(write_file, tables, str(path), growing=True)
 
         def stop() -> bool:
             failed = feeding.done() and feeding.exception() is not None

@@ -19,19 +19,19 @@ def explain(folder: str, source: str, window: str | None, segment: str | None, s
     from ..monitors.history.fold import History
     from ..monitors.history.follower import read_history
     from ..monitors.report import api
+    from ..monitors.report.catalog import Catalog
     from ..monitors.report.evidence import find, gather
-    from ..monitors.report.reading import Reader
     from ..monitors.store import Store
     from .explanation import print_evidence
     from .terminal import console
 
     store = Store.open(folder)
-    reader = Reader(store, History())
-    chosen = reader.window(window)
-    searched = [chosen] if window else reader.windows
-    summary, name = find(reader, click.format_filename(source), searched, segment)
-    reader.history = read_history(store, only=[summary.segment])
-    (evidence,) = gather(reader, summary, [name])
+    catalog = Catalog(store, History())
+    chosen = catalog.window(window)
+    searched = [chosen] if window else catalog.windows
+    summary, name = find(catalog, click.format_filename(source), searched, segment)
+    catalog.history = read_history(store, only=[summary.segment])
+    (evidence,) = gather(catalog, summary, [name])
     if style == "json":
         click.echo(json.dumps(api.source(evidence)))
     else:

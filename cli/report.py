@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 def report(folder: str, out: str, window: str | None) -> None:
     """Write stored results as one HTML file that needs no network."""
     from ..monitors.history.fold import History
-    from ..monitors.report.reading import Reader
+    from ..monitors.report.catalog import Catalog
     from ..monitors.store import Store
 
     store = Store.open(folder)
-    write_report(out, store, [Reader(store, History()).window(window)] if window else None)
+    write_report(out, store, [Catalog(store, History()).window(window)] if window else None)
 
 
 def write_report(path: str, store: "Store", windows: "Sequence[Window] | None" = None) -> None:

@@ -44,7 +44,7 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> in
 @click.option(
     "--records", type=click.IntRange(min=1), help="[default: 200000; endless with --rate]"
 )
-@click.option("--sources", type=click.IntRange(1, 10**8), help="[default: suits the records]")
+@click.option("--sources", type=click.IntRange(1, 20_000_000), help="[default: suits the records]")
 @click.option("--rate", type=click.IntRange(1, 10**7), help="Feed this many a second, as of now.")
 @click.option(
     "--attack-after", metavar="LENGTH", default="0s", callback=_seconds, help="Start honestly."
@@ -84,7 +84,7 @@ def simulate(
     elif out.startswith("kafka://"):
         write_kafka(tables, out)
     else:
-        write_file(tables, out)
+        write_file(tables, out, growing=bool(rate))
 
 
 def _one_day(simulation: "Simulation", records: int, peace: float) -> Iterator["pa.Table"]:

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 from rich.console import Console
 from rich.padding import Padding
 
 from ..monitors.config import Config
+from ..monitors.export import LISTED
+from ..monitors.judging.reasons import RING_ADVICE
 from ..monitors.ledger import Ledger
+from ..monitors.report.query import Query, select
+from ..monitors.report.wording import amount, ring_finding
 from ..monitors.results import Profile, Summary
 from ..monitors.store import Store
 from ..monitors.text import printable
@@ -41,10 +44,10 @@ def print_results(out: Console, store: Store, windows: Sequence[Window]) -> None
     ranked = sorted(summaries, key=lambda s: (-s.flagged_sources, -s.records))
     if len(ranked) > 1:
         _print_overview(out, ranked)
-    print_summary(out, store, ranked[0])
+    _print_summary(out, store, ranked[0])
 
 
-def print_summary(out: Console, store: Store, summary: Summary) -> None:
+def _print_summary(out: Console, store: Store, summary: Summary) -> None:
     out.print()
     style = "bold red" if summary.flagged_sources else "bold"
     out.print(f"{_title(summary)}: {_verdict(summary)}", style=style)
@@ -56,8 +59,9 @@ def print_summary(out: Console, store: Store, summary: Summary) -> None:
         _print_profile(out, profile)
     if summary.rings:
         out.print()
-    for ring in summary.rings[:_RINGS_SHOWN]:
-        out.print(f"Ring {ring.number}: {printable(ring.reason, 1_000)}")
+        for ring in summary.rings[:_RINGS_SHOWN]:
+            out.print(f"Ring {ring.number}: {printable(ring_finding(ring), 1_000)}")
+        out.print(f"{RING_ADVICE}.", style="dim")
     if summary.flagged_sources:
         _print_flagged(out, store, summary)
 
@@ -100,9 +104,9 @@ def _print_profile(out: Console, profile: Profile) -> None:
     rows = table(name, ">reported", ">genuine")
     naive, genuine = profile.naive_amounts, profile.genuine_amounts
     if naive and genuine:
-        rows.add_row("mean", f"{naive.mean:.6g}", f"{genuine.mean:.6g}")
+        rows.add_row("mean", amount(naive.mean, genuine), amount(genuine.mean, genuine))
         for label, at in {"5% below": 5, "median": 50, "95% below": 95}.items():
-            rows.add_row(label, f"{naive.quantiles[at]:.6g}", f"{genuine.quantiles[at]:.6g}")
+            rows.add_row(label, *(amount(own.quantiles[at], genuine) for own in (naive, genuine)))
     elif profile.kind == "category" and len(profile.cells) > 1:
         moved = np.abs(np.subtract(profile.naive, profile.genuine)).round(2)
         for at in np.lexsort((np.negative(profile.genuine), -moved))[:_CELLS_SHOWN]:
@@ -116,14 +120,13 @@ def _print_profile(out: Console, profile: Profile) -> None:
 
 
 def _print_flagged(out: Console, store: Store, summary: Summary) -> None:
-    columns = ["source", "records", "score", "status", "reason"]
-    verdicts = store.verdicts(summary.window, summary.segment, columns)
-    flagged = verdicts.filter(pc.field("status") == "flagged").sort_by([("score", "descending")])
+    verdicts = store.verdicts(summary.window, summary.segment, LISTED)
+    worst, flagged = select(verdicts, Query(status="flagged"), _SOURCES_SHOWN)
     rows = table("source", ">records", ">score", "reason")
-    for row in flagged[:_SOURCES_SHOWN].to_pylist():
+    for row in worst.to_pylist():
         figures = f"{row['records']:,}", f"{row['score']:.1f}"
         rows.add_row(printable(row["source"], 40), *figures, printable(row["reason"]))
     out.print()
     out.print(Padding.indent(rows, 2))
-    if (more := len(flagged) - _SOURCES_SHOWN) > 0:
+    if (more := flagged - _SOURCES_SHOWN) > 0:
         out.print(f"  and {more:,} more; --format csv lists every source", style="dim")

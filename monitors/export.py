@@ -6,10 +6,10 @@ from dataclasses import asdict
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 from pydantic import TypeAdapter
 
+from .json_text import joined, json_objects
 from .ledger import Ledger
 from .results import Summary
 from .store import FORMAT_VERSION, Store
@@ -59,38 +59,11 @@ def write_json(sink: BinaryIO, store: Store, windows: Sequence[Window], ledger: 
             bounds = json.dumps(summary.window.bounds).encode()
             rest = adapter.dump_json(summary, exclude={"window", "seconds_to_judge"})
             sink.write(separator + bounds[:-1] + b", " + rest[1:-1] + b', "verdicts": [')
-            own, rows = rows[: len(verdicts)], rows[len(verdicts) :]
-            as_list = pa.LargeListArray.from_arrays([0, len(own)], own)
-            sink.write(pc.binary_join(as_list, pa.scalar(",", own.type))[0].as_buffer())
+            sink.write(joined(rows[: len(verdicts)], ","))
+            rows = rows[len(verdicts) :]
             sink.write(b"]}")
             separator = b",\n"
     sink.write(b"\n]}\n")
-
-
-def json_objects(table: pa.Table) -> pa.LargeStringArray:
-    r"""Each row as a JSON object.
-
-    >>> print(json_objects(pa.table({"who": ['"a"'], "n": [None]}))[0])
-    {"who":"\"a\"","n":null}
-    """
-    parts: list[str | pa.Array] = []
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        text = column.cast(pa.large_string()).combine_chunks()
-        if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-            text = _quoted(text)
-        parts += [("," if parts else "{") + json.dumps(name) + ":", text.fill_null("null")]
-    return _joined(*parts, "}")
-
-
-def _quoted(text: pa.LargeStringArray) -> pa.LargeStringArray:
-    odd = pc.match_substring_regex(text, r'[^ -~]|["\\]').fill_null(False)
-    escaped = pa.array(map(json.dumps, text.filter(odd).to_pylist()), text.type)
-    return pc.replace_with_mask(_joined('"', text, '"'), odd, escaped)
-
-
-def _joined(*parts: str | pa.Array) -> pa.LargeStringArray:
-    typed = (pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, ""))
-    return pc.binary_join_element_wise(*typed)
 
 
 def _results(store: Store, windows: Sequence[Window]) -> Iterator[list[tuple[Summary, pa.Table]]]:

@@ -13,6 +13,8 @@ from pyarrow import fs
 
 from .errors import ConfigError, SourcesieveError
 
+GCS_PATIENCE = 120  # seconds of retries. Arrow's own 15 minutes would outlast /healthz
+
 Stamp = tuple[int, int]
 """A file's time and size, which change when it is written again."""
 
@@ -23,8 +25,11 @@ def locate(location: str) -> tuple[fs.FileSystem, str]:
         return fs.LocalFileSystem(), str(Path(location).expanduser().absolute())
     if re.match(r"\w+://[^/]*:[^/]*@", location):  # it would show in messages and metrics
         raise ConfigError("give credentials through the environment, not in a location")
+    uri = location
+    if uri.startswith("gs://") and "retry_limit_seconds=" not in uri:
+        uri += f"{'&' if '?' in uri else '?'}retry_limit_seconds={GCS_PATIENCE}"
     with explained(f"open {location}"):
-        return fs.FileSystem.from_uri(location)
+        return fs.FileSystem.from_uri(uri)
 
 
 class Folder:

@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from .config import Config
 from .errors import ConfigError, SourcesieveError
 from .folder import Folder, Stamp
+from .json_text import json_lines
 from .ledger import Ledger
 from .results import VERDICTS, Summary, WindowResult
 from .windows import Window
@@ -43,7 +44,7 @@ _PARQUET = {
 _adapter = functools.cache(TypeAdapter)
 
 
-def digest(data: bytes) -> str:
+def digest(data: bytes | pa.Buffer) -> str:
     """A file name that depends on `data` alone, so that a retried write is harmless."""
     return hashlib.sha256(data).hexdigest()[:24]
 
@@ -144,7 +145,7 @@ class Store:
 
     def write_dead_letters(self, letters: pa.Table, name: str | None = None) -> None:
         """Keep rejected and late records as JSON Lines."""
-        lines = "".join(json.dumps(letter) + "\n" for letter in letters.to_pylist()).encode()
+        lines = json_lines(letters, space=" ")
         self.folder.write(f"dead-letters/{name or digest(lines)}.jsonl", lines)
 
     def write_ledger(self, name: str, ledger: Ledger) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .counting.times import SECOND
 
@@ -128,7 +129,7 @@ class Simulation:
     def records(self, count: int, start: float, seconds: float, attack: bool = True) -> pa.Table:
         """Records in time order from `start`. Without `attack`, every source behaves honestly."""
         sender = self._rng.choice(len(self.names), count, p=self._volumes)
-        ring, loner = ((self.roles == role)[sender] & attack for role in (RING, LONER))
+        ring, loner = ((self.roles[sender] == role) & attack for role in (RING, LONER))
         values = self.scenario.make(Draw(self._rng, self._traits[sender], ring, loner))
         micros = (start + np.sort(self._rng.random(count)) * seconds) * SECOND
         times = pa.array(micros.astype(np.int64) // 1_000, pa.timestamp("ms", "UTC"))
@@ -139,5 +140,5 @@ class Simulation:
 
 
 def _names(prefix: str, count: int) -> pa.Array:
-    digits = np.strings.zfill(np.arange(count).astype(str), len(str(count - 1)))
-    return pa.array(np.strings.add(prefix, digits))
+    digits = pc.utf8_lpad(pa.array(np.arange(count)).cast(pa.string()), len(str(count - 1)), "0")
+    return pc.binary_join_element_wise(prefix, digits, "")

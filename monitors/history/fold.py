@@ -21,7 +21,7 @@ from ..windows import Window
 from .drift import ABRUPT, Baseline, absorb, drift, majority_changed
 from .lasting_rings import LastingRing, recognise, update_rings
 from .shapes import genuine_shapes
-from .standing import MOST_EVIDENCE, NOBODY, Standing, update_standings
+from .standing import MOST_EVIDENCE, NOBODY, STANDINGS, Standing, update_standings
 
 RECENT_WINDOWS = 60  # whose signals are kept, for the report
 DOUBT_WINDOWS = 3  # a change of majority stands this long after it was last seen
@@ -42,7 +42,12 @@ def _encode(table: pa.Table) -> str:
 
 
 def _decode(text: str) -> pa.Table:
-    return pa.ipc.open_stream(base64.b64decode(text)).read_all()
+    try:
+        table = pa.ipc.open_stream(base64.b64decode(text)).read_all()
+        table.validate(full=True)
+        return table.cast(STANDINGS)
+    except (OSError, pa.ArrowException) as error:
+        raise ValueError(error) from None
 
 
 @dataclass(frozen=True)

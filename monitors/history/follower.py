@@ -17,7 +17,7 @@ from .fold import History, advance, window_weight
 
 log = logging.getLogger("sourcesieve.history")
 
-CHECKPOINT, FORMAT_VERSION = "history.json", 1
+FILE, FORMAT_VERSION = "history.json", 1
 HORIZON = 500  # windows that a fresh fold reads, and in which a change is noticed
 HORIZON_LENGTHS = 20  # window lengths that it reaches at least, however densely windows slide
 REWIND = 16  # states kept in memory, so that a window slightly out of order costs little
@@ -25,7 +25,7 @@ MAX_AHEAD = 86_400  # seconds; local times taken for UTC run up to 14 hours ahea
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class SavedHistory:
     """A history, and the latest windows that went into it, oldest first."""
 
     format: int = FORMAT_VERSION
@@ -62,7 +62,7 @@ class Follower:
         states = self._states.copy()  # readers see the old history until the new one is whole
         while states and not states[-1].fits(stored):
             states.pop()
-        states = states or deque([Checkpoint()], REWIND)
+        states = states or deque([SavedHistory()], REWIND)
         state = states[-1]
         waiting = [entry for entry in stored if not state.folded or entry[0] > state.folded[-1][0]]
         if waiting:  # whoever wrote them may have changed the trusted list
@@ -75,7 +75,7 @@ class Follower:
                 self.unreadable.add(window)
                 continue
             folded = (*state.folded, (window, stamp))[-horizon:]
-            states.append(state := Checkpoint(history=history, folded=folded))
+            states.append(state := SavedHistory(history=history, folded=folded))
         self._states, self._stored = states, {window for window, _ in stored}
 
     def newest_summaries(self) -> list[Summary]:
@@ -84,8 +84,8 @@ class Follower:
         return self.store.summaries(newest) if newest and newest in self._stored else []
 
     def save(self) -> None:
-        """Write the checkpoint, through which history outlives the windows that expire."""
-        save_json(self.store.folder, CHECKPOINT, self._states[-1], Checkpoint)
+        """Write the file through which history outlives the windows that expire."""
+        save_json(self.store.folder, FILE, self._states[-1], SavedHistory)
 
     def _latest(self, most: int) -> list[tuple[Window, Stamp]]:
         """The last readable windows that do not lie in the future, unless all do."""
@@ -135,13 +135,13 @@ def read_history(store: Store, only: Container[str] | None = None) -> History:
     return follower.history
 
 
-def _load(store: Store) -> Checkpoint:
-    """A checkpoint that cannot be used is no loss: the stored windows give it again."""
-    if store.folder.exists(CHECKPOINT):
+def _load(store: Store) -> SavedHistory:
+    """A file that cannot be used is no loss: the stored windows give it again."""
+    if store.folder.exists(FILE):
         try:
-            checkpoint = load_json(store.folder, CHECKPOINT, Checkpoint)
-            if checkpoint.format == FORMAT_VERSION:
-                return checkpoint
+            saved = load_json(store.folder, FILE, SavedHistory)
+            if saved.format == FORMAT_VERSION:
+                return saved
         except SourcesieveError as error:
             log.error("History is rebuilt from the stored windows: %s", error)
-    return Checkpoint()
+    return SavedHistory()

@@ -78,7 +78,7 @@ class Monitor(Collector):
             self._results = result_metrics(self._follower.store.config, history, summaries)
             self._described = history
             if history.newest:
-                self._attempt("checkpoint", self._follower.save)  # fails on a read-only mount
+                self._attempt("save", self._follower.save)  # fails on a read-only mount
 
     def _read_ledger(self) -> None:
         self._records = ledger_metrics(self._ledger.read())

@@ -8,9 +8,9 @@ import pyarrow as pa
 from ..export import LISTED
 from ..results import VERDICTS, Summary
 from ..windows import Window, iso
+from .catalog import NEARBY_SUMMARIES, Catalog, NotFoundError
 from .evidence import Evidence
 from .query import Query, select
-from .reading import NEARBY_SUMMARIES, NotFoundError, Reader
 
 Json = dict[str, Any]
 
@@ -18,45 +18,45 @@ _COUNTS = ("sources", "records", "flagged_sources", "flagged_records", "insuffic
 _NO_SOURCES = VERDICTS.empty_table().select(LISTED).append_column("segment", pa.array([], "str"))
 
 
-def windows(reader: Reader, query: Query) -> Json:
+def windows(catalog: Catalog, query: Query) -> Json:
     """Newest first. The next page starts at a named window, so new ones do not shift it."""
-    end = reader.windows.index(reader.window(query.window)) + 1 if query.window else None
-    stored = reader.windows[:end]
+    end = catalog.windows.index(catalog.window(query.window)) + 1 if query.window else None
+    stored = catalog.windows[:end]
     items: list[Json] = []
     read = 0
     while stored and len(items) < query.limit and read < NEARBY_SUMMARIES:
         window = stored.pop()
-        segments = [_counts(reader, s) for s in reader.summaries(window, query.segment)]
+        segments = [_counts(catalog, s) for s in catalog.summaries(window, query.segment)]
         items.append(_bounds(window) | {"segments": segments})
-        read += len(reader.summaries(window))
+        read += len(catalog.summaries(window))
     following = f"windows?{query.encoded(window=stored[-1].name)}" if stored else None
     return {"items": items, "next": following}
 
 
-def sources(reader: Reader, query: Query) -> Json:
-    window = reader.window(query.window)
+def sources(catalog: Catalog, query: Query) -> Json:
+    window = catalog.window(query.window)
     tables = [_NO_SOURCES]
-    for summary in reader.chosen(window, query.segment):
+    for summary in catalog.chosen(window, query.segment):
         if query.status != "flagged" or summary.flagged_sources:
-            verdicts = reader.verdicts(summary, LISTED)
+            verdicts = catalog.verdicts(summary, LISTED)
             segment = pa.repeat(summary.segment, len(verdicts))
             tables.append(verdicts.append_column("segment", segment))
     page, total = select(pa.concat_tables(tables), query, query.limit)
     return _paged("sources", window, query, page.to_pylist(), total)
 
 
-def rings(reader: Reader, query: Query) -> Json:
-    window = reader.window(query.window)
+def rings(catalog: Catalog, query: Query) -> Json:
+    window = catalog.window(query.window)
     found = [
         (summary, ring)
-        for summary in reader.chosen(window, query.segment)
+        for summary in catalog.chosen(window, query.segment)
         for ring in summary.rings
     ]
     items = [
         {
             "segment": summary.segment,
             "ring": ring.number,
-            "lasting_name": _lasting_name(reader, summary, ring.number),
+            "lasting_name": _lasting_name(catalog, summary, ring.number),
             **{key: getattr(ring, key) for key in ("sources", "records", "shift", "reason")},
             "columns": [
                 {"name": p.name, "cells": p.cells, "shares": own, "genuine": p.genuine}
@@ -70,14 +70,14 @@ def rings(reader: Reader, query: Query) -> Json:
     return _paged("rings", window, query, items, len(found))
 
 
-def standings(reader: Reader, query: Query) -> Json:
+def standings(catalog: Catalog, query: Query) -> Json:
     """The sources that stand flagged across windows."""
-    window = reader.window(None)
-    if reader.history.newest is None:  # an empty answer would empty the blocklist
+    window = catalog.window(None)
+    if catalog.history.newest is None:  # an empty answer would empty the blocklist
         raise NotFoundError("there are no standings yet; try again when /readyz answers")
-    if query.window and reader.window(query.window) != window:
+    if query.window and catalog.window(query.window) != window:
         raise NotFoundError("standings are kept only as of the newest window; pull them again")
-    flagged = reader.history.flagged(query.segment).drop_columns(["flagged", "score"])
+    flagged = catalog.history.flagged(query.segment).drop_columns(["flagged", "score"])
     rows = flagged[query.offset : query.offset + query.limit].to_pylist()
     items = [row | {"since": iso(row["since"])} for row in rows]
     return _paged("standings", window, query, items, len(flagged))
@@ -103,8 +103,8 @@ def _paged(path: str, window: Window, query: Query, items: list[Json], total: in
     return _bounds(window) | {"total": total, "items": items, "next": following}
 
 
-def _counts(reader: Reader, summary: Summary) -> Json:
-    signals = reader.history.signals(summary.window, summary.segment)
+def _counts(catalog: Catalog, summary: Summary) -> Json:
+    signals = catalog.history.signals(summary.window, summary.segment)
     return {
         **{key: getattr(summary, key) for key in ("segment", *_COUNTS, "certified")},
         "rings": len(summary.rings),
@@ -113,8 +113,8 @@ def _counts(reader: Reader, summary: Summary) -> Json:
     }
 
 
-def _lasting_name(reader: Reader, summary: Summary, number: int) -> str | None:
-    signals = reader.history.signals(summary.window, summary.segment)
+def _lasting_name(catalog: Catalog, summary: Summary, number: int) -> str | None:
+    signals = catalog.history.signals(summary.window, summary.segment)
     return dict(enumerate(signals.rings if signals else (), 1)).get(number)
 
 

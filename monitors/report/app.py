@@ -15,9 +15,9 @@ from ..store import Store
 from ..text import printable
 from ..windows import Window
 from . import api, pages
+from .catalog import NEARBY_VERDICTS, Catalog, NotFoundError
 from .evidence import Evidence, find, gather
 from .query import Query
-from .reading import NEARBY_VERDICTS, NotFoundError, Reader
 
 _WAITING_REFRESH = 5  # seconds
 HEADERS = {
@@ -30,7 +30,7 @@ HEADERS = {
 _JSON, _HTML = "application/json", "text/html; charset=utf-8"
 _STATUSES = {ConfigError: HTTPStatus.BAD_REQUEST, NotFoundError: HTTPStatus.NOT_FOUND}
 
-_Route = Callable[[Reader, Query], str | api.Json]
+_Route = Callable[[Catalog, Query], str | api.Json]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Response:
     text: str
 
 
-class _Links:
+class _LiveLinks:
     """Relative, so that they hold behind a proxy's prefix. Users' text is never in a path."""
 
     live = True
@@ -61,7 +61,7 @@ def answer(store: Store, history: History, method: str, target: str) -> Response
         return _refusal(path, HTTPStatus.METHOD_NOT_ALLOWED, "results can only be read")
     try:
         route, query = _understand(path, asked)
-        found = route(Reader(store, history), query)
+        found = route(Catalog(store, history), query)
     except SourcesieveError as error:
         status = _STATUSES.get(type(error), HTTPStatus.INTERNAL_SERVER_ERROR)
         return _refusal(path, status, str(error))
@@ -99,35 +99,37 @@ def _refusal(path: str, status: HTTPStatus, cause: str) -> Response:
     return Response(status, _HTML, pages.document(pages.message(status.phrase, cause, home)))
 
 
-def _overview(reader: Reader, query: Query) -> str:
-    summaries = reader.windows and reader.chosen(_window_of(reader, query), query.segment)
+def _overview(catalog: Catalog, query: Query) -> str:
+    summaries = catalog.windows and catalog.chosen(_window_of(catalog, query), query.segment)
     if not summaries:
         text = "Results appear here when a window with records closes. This page reloads itself."
         return pages.document(pages.message("No results yet", text), refresh=_WAITING_REFRESH)
-    return pages.document(pages.overview(reader, summaries[0], _Links(), query, pages.Detail()))
+    return pages.document(
+        pages.overview(catalog, summaries[0], _LiveLinks(), query, pages.Detail())
+    )
 
 
-def _window_of(reader: Reader, query: Query) -> Window:
+def _window_of(catalog: Catalog, query: Query) -> Window:
     """An alert names a segment but no window, and may outlast the segment's last records."""
-    window = reader.window(query.window)
-    recent = [window] if query.window else [w for w in reader.around(window) if w <= window]
-    return next((w for w in reversed(recent) if reader.summaries(w, query.segment)), window)
+    window = catalog.window(query.window)
+    recent = [window] if query.window else [w for w in catalog.around(window) if w <= window]
+    return next((w for w in reversed(recent) if catalog.summaries(w, query.segment)), window)
 
 
-def _source(reader: Reader, query: Query) -> str:
-    return pages.document(pages.source(_evidence(reader, query), reader.config, _Links()))
+def _source(catalog: Catalog, query: Query) -> str:
+    return pages.document(pages.source(_evidence(catalog, query), catalog.config, _LiveLinks()))
 
 
-def _evidence(reader: Reader, query: Query) -> Evidence:
-    searched = [window := reader.window(query.window)]
+def _evidence(catalog: Catalog, query: Query) -> Evidence:
+    searched = [window := catalog.window(query.window)]
     if not query.window:
-        sources = sum(summary.sources for summary in reader.summaries(window, query.segment))
+        sources = sum(summary.sources for summary in catalog.summaries(window, query.segment))
         # However long ago a standing was raised, the window that raised it holds the source.
-        held = reader.history.standing(*reader.history.resolve(query.segment or "", query.name))
-        raised = [w for w in reader.windows if held and w.end == held.since]
-        searched = sorted({*raised, *reader.around(window, NEARBY_VERDICTS // (sources or 1))})
-    summary, name = find(reader, query.name, searched, query.segment)
-    return gather(reader, summary, [name])[0]
+        held = catalog.history.standing(*catalog.history.resolve(query.segment or "", query.name))
+        raised = [w for w in catalog.windows if held and w.end == held.since]
+        searched = sorted({*raised, *catalog.around(window, NEARBY_VERDICTS // (sources or 1))})
+    summary, name = find(catalog, query.name, searched, query.segment)
+    return gather(catalog, summary, [name])[0]
 
 
 _ROUTES: dict[str, tuple[_Route, str]] = {

@@ -14,7 +14,7 @@ from ..history.standing import Standing
 from ..labels import is_altered, resolve
 from ..results import VERDICTS, Profile, Ring, Summary
 from ..windows import Window
-from .reading import NEARBY_VERDICTS, NEARBY_WINDOWS, NotFoundError, Reader
+from .catalog import NEARBY_VERDICTS, NEARBY_WINDOWS, Catalog, NotFoundError
 
 COVERAGE = 0.95  # of honest sources, whose share of a cell lies inside the range shown
 CELLS_SHOWN = 10  # of a column without an order
@@ -91,7 +91,7 @@ class Evidence:
 
 
 def find(
-    reader: Reader, name: str, windows: Sequence[Window], segment: str | None
+    catalog: Catalog, name: str, windows: Sequence[Window], segment: str | None
 ) -> tuple[Summary, str]:
     """The newest result that flagged the source, or else the newest that holds it.
 
@@ -100,13 +100,15 @@ def find(
     newest, damage = None, None
     for window in reversed(windows):
         try:
-            for summary in reader.summaries(window, segment):
+            for summary in catalog.summaries(window, segment):
                 if newest and not summary.flagged_sources:
                     continue
                 own = name
                 if is_altered(name):
-                    own = resolve(name, reader.verdicts(summary, ["source"])["source"])
-                status = reader.verdicts(summary, ["source", "status"], [own])["status"].to_pylist()
+                    own = resolve(name, catalog.verdicts(summary, ["source"])["source"])
+                status = catalog.verdicts(summary, ["source", "status"], [own])[
+                    "status"
+                ].to_pylist()
                 if status == ["flagged"]:
                     return summary, own
                 if status and not newest:
@@ -119,16 +121,16 @@ def find(
         raise damage
     where = f"the newest {len(windows):,} windows" if len(windows) > 1 else str(windows[0])
     where += f', segment "{segment}"' if segment else ""
-    hint = _hint(reader, name, reader.summaries(windows[-1], segment))
+    hint = _hint(catalog, name, catalog.summaries(windows[-1], segment))
     raise NotFoundError(f'there is no source "{name}" in {where}{hint}')
 
 
-def _hint(reader: Reader, name: str, summaries: Sequence[Summary]) -> str:
+def _hint(catalog: Catalog, name: str, summaries: Sequence[Summary]) -> str:
     """A similar name, from those that sort beside it."""
     others: list[str] = []
     for summary in summaries:
         if (room := _NAMES_COMPARED - len(others)) > 0:
-            names = reader.verdicts(summary, ["source"])["source"]
+            names = catalog.verdicts(summary, ["source"])["source"]
             start = max(pc.sum(pc.less(names, name)).as_py() - room // 2, 0)
             others += names[start : start + room].to_pylist()
     short = dict.fromkeys(other for other in others if len(other) <= _LENGTH_COMPARED)
@@ -136,13 +138,13 @@ def _hint(reader: Reader, name: str, summaries: Sequence[Summary]) -> str:
 
 
 def gather(
-    reader: Reader, summary: Summary, names: Sequence[str], reach: int = NEARBY_WINDOWS
+    catalog: Catalog, summary: Summary, names: Sequence[str], reach: int = NEARBY_WINDOWS
 ) -> list[Evidence]:
     """The evidence on some sources of one result, with their past over up to `reach` windows."""
     if not names:
         return []
-    nearby = reader.nearby(summary, min(reach, NEARBY_VERDICTS // summary.sources))
-    windows, past = _past(reader, nearby, names)
+    nearby = catalog.nearby(summary, min(reach, NEARBY_VERDICTS // summary.sources))
+    windows, past = _past(catalog, nearby, names)
     rings = {ring.number: ring for ring in summary.rings}
     return [
         Evidence(
@@ -152,21 +154,21 @@ def gather(
             histograms=_histograms(summary.profiles, row["histograms"]),
             windows=windows,
             past=tuple(past[row["source"]]),
-            standing=reader.history.standing(summary.segment, row["source"]),
-            signals=reader.history.signals(summary.window, summary.segment),
+            standing=catalog.history.standing(summary.segment, row["source"]),
+            signals=catalog.history.signals(summary.window, summary.segment),
         )
-        for row in reader.verdicts(summary, VERDICTS.names, names).to_pylist()
+        for row in catalog.verdicts(summary, VERDICTS.names, names).to_pylist()
     ]
 
 
 def _past(
-    reader: Reader, nearby: Sequence[Summary], names: Sequence[str]
+    catalog: Catalog, nearby: Sequence[Summary], names: Sequence[str]
 ) -> tuple[tuple[Window, ...], dict[str, list[Sighting]]]:
     windows = []
     past: dict[str, list[Sighting]] = {name: [] for name in names}
     for other in nearby:
         with suppress(SourcesieveError):  # damaged, or expired since it was listed
-            for row in reader.verdicts(other, _PAST_COLUMNS, names).to_pylist():
+            for row in catalog.verdicts(other, _PAST_COLUMNS, names).to_pylist():
                 past[row.pop("source")].append(Sighting(other.window, **row))
             windows.append(other.window)
     return tuple(windows), past

@@ -5,20 +5,22 @@ import gzip
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import groupby
+from operator import attrgetter
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..config import Config
 from ..export import LISTED
-from ..history.fold import History
 from ..history.follower import LedgerTotal, read_history
 from ..ledger import Ledger
 from ..results import Summary, WindowResult
 from ..store import Store
 from ..windows import Window
 from . import pages
+from .catalog import Catalog
 from .evidence import gather
 from .query import Query, select
-from .reading import InMemory, Reader
 
 MAX_BYTES = 1_000_000
 MAX_RESULTS = 72  # windows x segments: three days by the hour
@@ -52,7 +54,7 @@ class _Part:
     """The sources that have a page."""
 
 
-class _Links:
+class _FileLinks:
     """Pages are numbered, so no user's text is in an address."""
 
     live = False
@@ -74,67 +76,58 @@ class _Links:
         return self._keys.get((window, segment, name))
 
 
-def store_report(store: Store, windows: Sequence[Window] | None = None) -> str:
-    """The file for all of a store's windows, or for some."""
-    ledger = LedgerTotal(store).read() if windows in (None, store.windows()) else Ledger()
-    reader = Reader(store, read_history(store, only=()), windows)
-    places = _places(reader)
-    best = _worth_holding(reader, places)
-    reader.history = read_history(store, only={summary.segment for summary in best})
-    return _report(reader, places, best, ledger)
-
-
 def results_report(results: Iterable[WindowResult], config: Config) -> str:
     """The file for results in memory."""
-    reader = Reader(InMemory(results, config), History())
-    places = _places(reader)
-    return _report(reader, places, _worth_holding(reader, places), Ledger())
+    with TemporaryDirectory(prefix="sourcesieve-") as folder:
+        store = Store.create(folder, config, durable=False)
+        summaries = sorted(map(store.write_result, results), key=attrgetter("window"))
+        for window, segments in groupby(summaries, attrgetter("window")):
+            store.complete(window, segments)
+        return store_report(store)
 
 
-def _report(
-    reader: Reader, places: Sequence[_Place], best: Sequence[Summary], ledger: Ledger
-) -> str:
-    """Under `MAX_BYTES`. It opens on the result with the most flags, and says what is left out."""
+def store_report(store: Store, windows: Sequence[Window] | None = None) -> str:
+    """The file for all of a store's windows, or for some, in under `MAX_BYTES`.
+
+    It opens on the result with the most flags, and says what it leaves out.
+    """
+    catalog = Catalog(store, read_history(store, only=()), windows)
+    summaries = (summary for window in catalog.windows for summary in catalog.summaries(window))
+    places = [_Place(s.flagged_sources, s.window, s.records, s.segment) for s in summaries]
     if not places:
         return pages.document(pages.message("No results yet", "No window has been judged."))
+    best = _worth_holding(catalog, sorted(places, reverse=True))
+    catalog.history = read_history(store, only={summary.segment for summary in best})
+    ledger = LedgerTotal(store).read() if windows in (None, store.windows()) else Ledger()
     whole = {"results": len(places), "flags": sum(p.flags for p in places), "ledger": ledger}
     cells = sum(len(profile.cells) for profile in best[0].profiles)
     room = 1.0
     while True:
         kept = best[: max(round(MAX_RESULTS * room**0.5), 1)]
         source_pages = int(min(MAX_SOURCE_PAGES, MAX_SOURCE_CELLS / cells) * room)
-        html = _render(reader, list(_share_out(reader, kept, source_pages)), whole)
+        html = _render(catalog, list(_share_out(catalog, kept, source_pages)), whole)
         if (size := len(html.encode())) < MAX_BYTES or (len(kept), source_pages) == (1, 0):
             return html
         room *= _AIM * MAX_BYTES / size
 
 
-def _places(reader: Reader) -> list[_Place]:
-    """The most flagged first."""
-    summaries = (summary for window in reader.windows for summary in reader.summaries(window))
-    places = (_Place(s.flagged_sources, s.window, s.records, s.segment) for s in summaries)
-    return sorted(places, reverse=True)
-
-
-def _worth_holding(reader: Reader, places: Sequence[_Place]) -> list[Summary]:
+def _worth_holding(catalog: Catalog, places: Sequence[_Place]) -> list[Summary]:
     """The most flagged result, the newest, the segments beside the first, and then by flags."""
-    if not places:
-        return []
-    windows = reader.window(None), places[0].window
+    windows = catalog.window(None), places[0].window
     newest, beside = ([place for place in places if place.window == window] for window in windows)
     chosen = dict.fromkeys([places[0], *newest[:1], *beside[:SEGMENTS_BESIDE], *places])
     return [
-        next(s for s in reader.summaries(place.window) if s.segment == place.segment)
+        next(s for s in catalog.summaries(place.window) if s.segment == place.segment)
         for place in list(chosen)[:MAX_RESULTS]
     ]
 
 
-def _render(reader: Reader, parts: Sequence[_Part], whole: dict[str, Any]) -> str:
-    links = _Links(parts)
-    held = {key: asdict(page) for key, page in _pages(reader, parts, links)}
+def _render(catalog: Catalog, parts: Sequence[_Part], whole: dict[str, Any]) -> str:
+    links = _FileLinks(parts)
+    held = {key: asdict(page) for key, page in _pages(catalog, parts, links)}
     packed = gzip.compress(json.dumps(held, ensure_ascii=False).encode(), _GZIP_LEVEL, mtime=0)
     return pages.document(
-        pages.overview(reader, parts[0].summary, links, Query(), BRIEF),
+        pages.overview(catalog, parts[0].summary, links, Query(), BRIEF),
         script=pages.asset("file.js"),
         packed=base64.b64encode(packed).decode(),
         parts=parts,
@@ -142,25 +135,25 @@ def _render(reader: Reader, parts: Sequence[_Part], whole: dict[str, Any]) -> st
     )
 
 
-def _share_out(reader: Reader, kept: Sequence[Summary], source_pages: int) -> Iterator[_Part]:
+def _share_out(catalog: Catalog, kept: Sequence[Summary], source_pages: int) -> Iterator[_Part]:
     """Up to half of the pages go to the later results, by their flags; the rest to the first."""
     claims = [min(summary.flagged_sources + 1, summary.sources) for summary in kept[1:]]
     others = [min(claim, claim * source_pages // (2 * sum(claims))) for claim in claims]
     first = source_pages - sum(others)
     for summary, count in zip(kept, [first, *others], strict=True):
-        names = select(reader.verdicts(summary, LISTED), Query(), count)[0]["source"].to_pylist()
+        names = select(catalog.verdicts(summary, LISTED), Query(), count)[0]["source"].to_pylist()
         rows = max(ROWS_PER_PAGE * count, pages.PAGE_ROWS)
         yield _Part(summary, min(rows, summary.sources), names)
 
 
 def _pages(
-    reader: Reader, parts: Sequence[_Part], links: _Links
+    catalog: Catalog, parts: Sequence[_Part], links: _FileLinks
 ) -> Iterator[tuple[str | None, pages.Page]]:
     for part in parts:
         place = part.summary.window, part.summary.segment
         in_full = part is parts[0] and part.names
         detail = replace(pages.Detail() if in_full else BRIEF, rows=part.rows)
-        yield links.overview(*place), pages.overview(reader, part.summary, links, Query(), detail)
-        for evidence in gather(reader, part.summary, part.names, PAST_WINDOWS):
-            page = pages.source(evidence, reader.config, links)
+        yield links.overview(*place), pages.overview(catalog, part.summary, links, Query(), detail)
+        for evidence in gather(catalog, part.summary, part.names, PAST_WINDOWS):
+            page = pages.source(evidence, catalog.config, links)
             yield links.source(*place, evidence.source), page

@@ -17,9 +17,9 @@ from ..results import VERDICTS, Profile, Summary
 from ..text import printable
 from ..windows import Window
 from . import charts, wording
+from .catalog import Catalog
 from .evidence import COVERAGE, Evidence
 from .query import Query, select
-from .reading import Reader
 
 PAGE_ROWS = 15
 COLUMNS_SHOWN, WORST_SHOWN, LONERS_SHOWN, MENU_ITEMS = 16, 3, 4, 200
@@ -82,9 +82,11 @@ class Page:
     body: str
 
 
-def overview(reader: Reader, summary: Summary, links: Links, query: Query, detail: Detail) -> Page:
+def overview(
+    catalog: Catalog, summary: Summary, links: Links, query: Query, detail: Detail
+) -> Page:
     """One window and segment."""
-    verdicts = reader.verdicts(summary, OVERVIEW_COLUMNS)
+    verdicts = catalog.verdicts(summary, OVERVIEW_COLUMNS)
     flagged = verdicts.filter(pc.equal(verdicts["status"], "flagged"))
     ringless = flagged.filter(flagged["ring"].is_null())
     listed, matching = select(verdicts, query, detail.rows)
@@ -92,16 +94,16 @@ def overview(reader: Reader, summary: Summary, links: Links, query: Query, detai
     return _page(
         "overview.html",
         wording.verdict(summary),
-        config=reader.config,
+        config=catalog.config,
         summary=summary,
         links=links,
         query=query,
-        segments=reader.summaries(summary.window),
-        timeline=reader.nearby(summary),
-        windows=reader.windows,
-        newest=reader.window(None),
-        signals=reader.history.signals(summary.window, summary.segment),
-        standings=reader.history.flagged(summary.segment)["source"],
+        segments=catalog.summaries(summary.window),
+        timeline=catalog.nearby(summary),
+        windows=catalog.windows,
+        newest=catalog.window(None),
+        signals=catalog.history.signals(summary.window, summary.segment),
+        standings=catalog.history.flagged(summary.segment)["source"],
         columns=columns[:COLUMNS_SHOWN],
         columns_left_out=len(columns[COLUMNS_SHOWN:]),
         rings=summary.rings[:RING_COLOURS],

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from sourcesieve.monitors.errors import SourcesieveError
+from sourcesieve.monitors.json_text import json_objects
 from sourcesieve.monitors.metrics.scheduled import Pushgateway, snapshot
 from sourcesieve.pipeline.simulate import HONEST, SCENARIOS, Simulation
-from sourcesieve.pipeline.writing import json_lines, write_file
+from sourcesieve.pipeline.writing import write_file
 from tests.integration.alerting import DEPLOY, Alerting, alerting, fetch, server
 from tests.integration.servers import free_port, running, wait_until
 from tests.monitors.stored import new_store, put, samples
@@ -103,7 +104,7 @@ def test_an_attack_in_kafka_is_named_at_the_webhook_and_resolves_when_it_ends(ka
         for minute in minutes:
             records = simulation.records(RECORDS_A_MINUTE, start + 60 * minute, 60, attack)
             lines, times = (
-                json_lines(records).to_pylist(),
+                json_objects(records).to_pylist(),
                 records["time"].cast("int64").to_pylist(),
             )
             messages = (

@@ -10,10 +10,11 @@ import pyarrow as pa
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from sourcesieve.monitors.json_text import json_objects
 from sourcesieve.monitors.ledger import add_ledgers
 from sourcesieve.monitors.store import Store
 from sourcesieve.pipeline.simulate import Simulation
-from sourcesieve.pipeline.writing import json_lines, write_file
+from sourcesieve.pipeline.writing import write_file
 from tests.integration.flink import ask, embedded_flink, session_cluster
 from tests.integration.servers import running, wait_until
 
@@ -75,13 +76,13 @@ class Clicks:
     def send(self, start, seconds):
         table = self.simulation.records(100 * seconds, START + start, seconds)
         self.on_time.append(table)
-        self._send(json_lines(table).to_pylist(), table["time"].cast(pa.int64()).to_pylist())
+        self._send(json_objects(table).to_pylist(), table["time"].cast(pa.int64()).to_pylist())
         self.malformed += 1
         self._send([b"not JSON"], [(START + start) * 1_000])
 
     def send_late(self, happened, arrives):
         table = self.simulation.records(7, START + happened, 1)
-        self._send(json_lines(table).to_pylist(), [(START + arrives) * 1_000] * 7)
+        self._send(json_objects(table).to_pylist(), [(START + arrives) * 1_000] * 7)
 
     def expire(self):
         """Delete all that was sent, so that only a checkpoint can still account for it."""

@@ -1,12 +1,18 @@
 """Reading from and storing in an S3 bucket, served on loopback."""
 
+import signal
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import boto3
 import pytest
+from pyarrow import fs
 
+from sourcesieve.monitors import folder
+from sourcesieve.monitors.errors import SourcesieveError
 from tests.integration.servers import free_port, listening, running, wait_until
 
 # With all of these set, no client looks anywhere else for credentials or a region.
@@ -48,3 +54,33 @@ def test_a_scan_reads_a_glob_in_a_bucket_and_stores_its_results_there(endpoint):
     assert "6 read, 4 used" in sourcesieve("scan", f"s3://logs/day/**/*.csv{query}", *job)
     assert "ann" in sourcesieve("explain", out, "ann")
     assert s3.list_objects_v2(Bucket="logs", Prefix="results/dead-letters/")["KeyCount"] == 1
+
+
+def test_ctrl_c_during_an_upload_leaves_a_whole_object(endpoint, monkeypatch):
+    class Interrupted(fs.SubTreeFileSystem):
+        def open_output_stream(self, *arguments, **options):
+            upload = super().open_output_stream(*arguments, **options)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            return upload
+
+    boto3.client("s3", endpoint_url=f"http://{endpoint}").create_bucket(Bucket="logs")
+    files, _ = folder.locate(f"s3://logs?endpoint_override={endpoint}&scheme=http&region=us-east-1")
+    monkeypatch.setattr(folder, "locate", lambda _: (Interrupted("logs", files), "results"))
+    results = folder.Folder("s3://logs/results")
+    with pytest.raises(KeyboardInterrupt):
+        results.write("store.json", b"whole")
+    assert wait_until(lambda: results.exists("store.json") and results.read("store.json"), "it", 10)
+
+
+def test_a_failing_gcs_is_given_up_on(monkeypatch):
+    class Unavailable(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(503)
+
+    monkeypatch.setattr(folder, "GCS_PATIENCE", 1)
+    with HTTPServer(("127.0.0.1", 0), Unavailable) as gcs:
+        threading.Thread(target=gcs.serve_forever, daemon=True).start()
+        query = f"endpoint_override=127.0.0.1:{gcs.server_port}&scheme=http"
+        with pytest.raises(SourcesieveError, match="cannot read gs://"):
+            folder.Folder(f"gs://anonymous@logs/results?{query}").read("store.json")
+        gcs.shutdown()

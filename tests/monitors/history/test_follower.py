@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -108,8 +109,16 @@ def test_a_fresh_fold_reads_only_the_latest_windows(tmp_path, monkeypatch, folds
     assert folds == store.windows()[5:]
 
 
-@pytest.mark.parametrize("spoil", [lambda _: "{", lambda saved: json.dumps(saved | {"format": 99})])
-def test_a_checkpoint_that_cannot_be_used_is_rebuilt(tmp_path, spoil, folds):
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda _: "{",
+        lambda saved: json.dumps(saved | {"format": 99}),
+        lambda saved: re.sub(r'("sources": "[^"]{12})[^"]{8}', r"\1////////", json.dumps(saved)),
+    ],
+    ids=["cut short", "newer", "bytes of its table"],
+)
+def test_a_saved_history_that_cannot_be_used_is_rebuilt(tmp_path, spoil, folds):
     store = in_order(tmp_path, 4)
     follower = Follower(store)
     follower.catch_up()

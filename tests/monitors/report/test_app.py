@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sourcesieve.monitors.labels import label
-from sourcesieve.monitors.report.reading import NEARBY_WINDOWS
+from sourcesieve.monitors.report.catalog import NEARBY_WINDOWS
 from sourcesieve.monitors.store import Store
 from tests.monitors.report.shown import HOSTILE, HOSTILE_SEGMENT, client
 from tests.monitors.stored import given, new_store, publish, put, put_judged, window_at

@@ -1,18 +1,16 @@
-"""Finding things in results, whether they are in a store or in memory."""
+"""Finding windows and segments in a store, by name, by time or as neighbours."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..config import Config
 from ..errors import SourcesieveError, suggest
 from ..history.fold import History
 from ..labels import resolve
-from ..results import Summary, WindowResult
+from ..results import Summary
 from ..store import Store
 from ..windows import Window
 
@@ -25,35 +23,11 @@ class NotFoundError(SourcesieveError):
     """The results hold no such window, segment or source."""
 
 
-class InMemory:
-    """The reading side of a `Store`, for results that were never stored."""
-
-    def __init__(self, results: Iterable[WindowResult], config: Config) -> None:
-        self.config = config
-        self._results: dict[Window, dict[str, WindowResult]] = {}
-        for result in results:
-            self._results.setdefault(result.summary.window, {})[result.summary.segment] = result
-
-    def windows(self) -> list[Window]:
-        return sorted(self._results)
-
-    def summaries(self, window: Window) -> list[Summary]:
-        return [result.summary for result in self._results[window].values()]
-
-    def verdicts(
-        self, window: Window, segment: str, columns: Sequence[str], sources: Sequence[str] | None
-    ) -> pa.Table:
-        rows = self._results[window][segment].verdicts.select(columns)
-        if sources is None:
-            return rows
-        return rows.filter(pc.is_in(rows["source"], pa.array(sources, pa.string())))
-
-
-class Reader:
+class Catalog:
     """The results as they stand, for one request or one file: all windows, or `only` some."""
 
     def __init__(
-        self, store: Store | InMemory, history: History, only: Sequence[Window] | None = None
+        self, store: Store, history: History, only: Sequence[Window] | None = None
     ) -> None:
         self.config = store.config
         self.history = history
