@@ -1,40 +1,100 @@
-"""How long the live pages take to load in Chromium, from a small store and from a large one.
+"""Pages, explain, report and exports on awkward stores: python -m benchmarks.report"""
 
-Usage: python -m benchmarks.report [WINDOWS [SOURCES]]
-"""
-
+import io
 import statistics
-import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
+from click.testing import CliRunner
+from rich.console import Console
+
+from sourcesieve.cli.main import sourcesieve
+from sourcesieve.cli.summary import print_results
 from sourcesieve.monitors.config import Config
+from sourcesieve.monitors.export import write_csv, write_json
+from sourcesieve.monitors.ledger import Ledger
 from sourcesieve.monitors.metrics.monitor import Monitor
+from sourcesieve.monitors.metrics.scheduled import snapshot
+from sourcesieve.monitors.report.app import answer
 from sourcesieve.monitors.report.file import store_report
 from sourcesieve.monitors.server import serving
-from sourcesieve.monitors.store import Store
+from sourcesieve.monitors.store import Store, as_parquet
 from sourcesieve.monitors.windows import Window
 from sourcesieve.pipeline.frames import scan_table
 from sourcesieve.pipeline.simulate import Simulation
 from tests.integration.browser import chromium
 
-FEW_WINDOWS, LOADS, RECORDS_PER_SOURCE, HOUR = 10, 5, 100, 3_600
-TARGET_SECONDS = 1.0
+JUDGED_SOURCES, RECORDS_PER_SOURCE, HOUR, LOADS = 2_000, 100, 3_600, 5
+SHAPES = {
+    "1M sources": {"sources": 1_000_000, "windows": 2},
+    "5,000 windows": {"sources": 200, "windows": 5_000},
+    "1,000 segments": {"sources": 200, "windows": 3, "segments": 1_000},
+    "20 columns": {"sources": 10_000, "windows": 24, "columns": 20},
+}
+IN_CHROMIUM = {"sources": 10_000, "windows": 1_000}
 
 
-def fill(store, result, windows):
-    """Every window gets the same verdicts: judging is not what is timed."""
-    for hour in range(len(store.windows()), windows):
-        summary = replace(result.summary, window=Window(hour * HOUR, (hour + 1) * HOUR))
-        store.complete(summary.window, [store.write_result(replace(result, summary=summary))])
+def judged(sources, columns):
+    """Clicks, with further columns of noise. A large result repeats the rows of a small one."""
+    few, rng = min(sources, JUDGED_SOURCES), np.random.default_rng(0)
+    records = Simulation("clicks", few).records(RECORDS_PER_SOURCE * few, 0, HOUR)
+    for number in range(columns - 2):
+        records = records.append_column(f"x{number}", [rng.normal(size=len(records)).round(2)])
+    values = records.column_names[2:]
+    config = Config(source="publisher", values=values, time="time", window="1h")
+    (result,) = scan_table(records, config).results
+    times, small = sources // few, result.verdicts
+    rows = small.take(rng.permutation(times * len(small)) % len(small))
+    rows = rows.set_column(0, "source", Simulation("clicks", len(rows)).names)
+    rows = rows.set_column(2, "score", [rng.normal(rows["score"], 1e-3)])
+    counts = ("sources", "records", "flagged_sources", "flagged_records", "insufficient_sources")
+    scaled = {name: times * getattr(result.summary, name) for name in counts}
+    return config, replace(result.summary, **scaled), rows
 
 
-def load_times(store, page, paths):
-    monitor = Monitor(store)
-    monitor.refresh()
-    with serving(monitor, "127.0.0.1:0") as url:
-        return [statistics.median(load(page, url + path) for _ in range(LOADS)) for path in paths]
+def build(folder, sources, windows, segments=1, columns=2):
+    """A store in which every result is the same, and its most suspect source."""
+    config, summary, verdicts = judged(sources, columns)
+    store, parquet = Store.create(folder, config, durable=False), as_parquet(verdicts)
+    for hour in range(windows):
+        window = Window(hour * HOUR, (hour + 1) * HOUR)
+        store.write_window(
+            (replace(summary, window=window, segment=str(at)), parquet) for at in range(segments)
+        )
+    return store, verdicts.sort_by("score")["source"][-1].as_py()
+
+
+def actions(store, worst):
+    monitor, windows = Monitor(store), store.windows()
+
+    def get(path):
+        assert answer(store, monitor.history, "GET", path).status == 200
+
+    def explain():
+        done = CliRunner().invoke(sourcesieve, ["explain", store.folder.location, worst])
+        assert done.exit_code == 0
+
+    paths = ["/", "/api/sources?status=flagged", "/api/windows", "/api/standings"]
+    return {
+        "explain, with no history.json": explain,
+        "report, with no history.json": lambda: store_report(store),
+        "serve's first start": monitor.refresh,
+        **{path: partial(get, path) for path in paths},
+        "A source's page, from its alert": partial(get, f"/source?name={worst}&segment=0"),
+        "--metrics-file": lambda: snapshot(store),
+        "The terminal's summary": lambda: print_results(Console(quiet=True), store, windows),
+        "--format csv": lambda: write_csv(io.BytesIO(), store, windows),
+        "--format json": lambda: write_json(io.BytesIO(), store, windows, Ledger()),
+    }
+
+
+def cpu_seconds(action):
+    started = time.process_time()
+    action()
+    return time.process_time() - started
 
 
 def load(page, url):
@@ -42,35 +102,26 @@ def load(page, url):
     return page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart") / 1_000
 
 
-def main(windows=1_000, sources=10_000):
-    records = Simulation("clicks", sources).records(RECORDS_PER_SOURCE * sources, 0, HOUR)
-    config = Config(source="publisher", values=["country", "device"], time="time", window="1h")
-    (result,) = scan_table(records, config).results
-    worst = result.verdicts.sort_by("score")["source"][-1]
-    paths = [
-        "/",
-        "/?search=77&sort=records",
-        f"/source?name={worst}",
-        "/api/sources?status=flagged",
-    ]
+def main():
+    columns = []
+    for shape in SHAPES.values():
+        with tempfile.TemporaryDirectory() as folder:
+            timed = actions(*build(folder, **shape))
+            columns.append({name: cpu_seconds(action) for name, action in timed.items()})
+    print(f"{'CPU seconds':32}" + "".join(f"{name:>16}" for name in SHAPES))
+    for name in columns[0]:
+        print(f"{name:32}" + "".join(f"{column[name]:16.2f}" for column in columns))
 
+    print(f"\nSeconds to load in Chromium, median of {LOADS}, from {IN_CHROMIUM}")
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        store, page = Store.create(folder, config, durable=False), browser.new_page()
-        times = []
-        for count in (FEW_WINDOWS, windows):
-            fill(store, result, count)
-            times.append(load_times(store, page, paths))
-        started = time.process_time()
-        size = len(store_report(store).encode())
-        writing = time.process_time() - started
-
-    print(f"Seconds to load, median of {LOADS}, with {sources:,} sources in each window")
-    print(f"{'windows':32}{FEW_WINDOWS:8,}{windows:8,}{'ratio':>8}")
-    for path, few, many in zip(paths, *times, strict=True):
-        print(f"{path:32}{few:8.2f}{many:8.2f}{many / few:8.1f}")
-    print(f"The report file: {size / 1e6:.2f} MB, written in {writing:.1f} CPU-seconds")
-    return max(times[1]) > TARGET_SECONDS
+        store, worst = build(folder, **IN_CHROMIUM)
+        monitor, page = Monitor(store), browser.new_page()
+        monitor.refresh()
+        with serving(monitor, "127.0.0.1:0") as url:
+            for path in ("/", "/?search=77&sort=records", f"/source?name={worst}"):
+                seconds = statistics.median(load(page, url + path) for _ in range(LOADS))
+                print(f"{path:32}{seconds:16.2f}")
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    main()

@@ -13,9 +13,8 @@ import pyarrow.compute as pc
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.judging.judge import judge
 from sourcesieve.monitors.metrics.monitor import Monitor
-from sourcesieve.monitors.results import WindowResult
 from sourcesieve.monitors.server import serving
-from sourcesieve.monitors.store import Store
+from sourcesieve.monitors.store import Store, as_parquet
 from sourcesieve.monitors.windows import ALL_TIME, Window
 from sourcesieve.pipeline.simulate import Simulation
 from tests.monitors.tables import count_table
@@ -39,8 +38,7 @@ def store_copy(store, result, number):
     renamed = pc.binary_join_element_wise(names, str(number), "-")
     names = pc.if_else(pa.array(np.arange(len(names)) % 2 == 0), renamed, names)
     verdicts = result.verdicts.set_column(0, "source", names)
-    copy = WindowResult(replace(result.summary, window=window), verdicts)
-    store.complete(window, [store.write_result(copy)])
+    store.write_window([(replace(result.summary, window=window), as_parquet(verdicts))])
 
 
 def milliseconds(action, *arguments):

@@ -3,9 +3,9 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,7 +14,9 @@ from pyarrow import fs
 from .errors import ConfigError, SourcesieveError
 
 GCS_PATIENCE = 120  # seconds of retries. Arrow's own 15 minutes would outlast /healthz
+_UPLOADS_AT_ONCE = 8
 
+Data = bytes | pa.Buffer
 Stamp = tuple[int, int]
 """A file's time and size, which change when it is written again."""
 
@@ -40,9 +42,18 @@ class Folder:
         self._durable = durable
         self._files, self._root = locate(self.location)
 
-    def write(self, name: str, data: bytes | pa.Buffer) -> None:
-        with self._at("write", name) as path:
-            _write(self._files, path, data, self._durable)
+    def write(self, name: str, data: Data) -> None:
+        self.write_all({name: data})
+
+    def write_all(self, contents: Mapping[str, Data]) -> None:
+        """Write files that belong together, of which the last makes the others visible.
+
+        A failure leaves local files as they were, and remote ones without the last.
+        """
+        is_local = isinstance(self._files, fs.LocalFileSystem)
+        # Ctrl-C cannot reach another thread. Arrow would publish an upload that it cut short.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(self._replace if is_local else self._upload, contents).result()
 
     @contextmanager
     def open(self, name: str) -> Iterator[pa.NativeFile]:
@@ -79,6 +90,29 @@ class Folder:
             elif kind == fs.FileType.File:
                 self._files.delete_file(path)
 
+    def _replace(self, contents: Mapping[str, Data]) -> None:
+        with ExitStack() as drafts:  # which renames them in reverse order
+            for name in reversed(list(contents)):
+                path = Path(drafts.enter_context(self._at("write", name)))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with drafts.enter_context(replacing(path)).open("wb") as file:
+                    file.write(contents[name])
+                    if self._durable:
+                        file.flush()
+                        os.fsync(file.fileno())
+
+    def _upload(self, contents: Mapping[str, Data]) -> None:
+        def upload(name: str) -> None:
+            with self._at("write", name) as path, self._files.open_output_stream(path, None) as out:
+                out.write(contents[name])
+
+        *others, last = contents
+        if others:
+            self.delete(last)
+        with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as threads:
+            list(threads.map(upload, others))
+        upload(last)
+
     @contextmanager
     def _at(self, action: str, name: str) -> Iterator[str]:
         with explained(f"{action} {self.location}/{name}"):
@@ -87,9 +121,16 @@ class Folder:
 
 def write_output(location: str, data: bytes) -> None:
     """Write a file that the user named, whole or not at all."""
-    files, path = locate(location)
+    if "://" in location:
+        address, mark, options = location.partition("?")
+        folder, _, name = address.rpartition("/")
+        Folder(folder + mark + options).write(name, data)
+        return
+    path = Path(location).expanduser()
     with explained(f"write {location}"):
-        _write(files, path, data, durable=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.write_bytes(data)
 
 
 @contextmanager
@@ -116,22 +157,3 @@ def explained(action: str) -> Iterator[None]:
     except (OSError, pa.ArrowInvalid) as error:
         cause = os.strerror(number) if (number := getattr(error, "errno", None)) else error
         raise SourcesieveError(f"cannot {action}: {cause}") from None
-
-
-def _write(files: fs.FileSystem, path: str, data: bytes | pa.Buffer, durable: bool) -> None:
-    if not isinstance(files, fs.LocalFileSystem):
-        # Arrow publishes whatever a dropped upload holds. Ctrl-C cannot reach another thread.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(_upload, files, path, data).result()
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(target) as draft, draft.open("wb") as file:
-        file.write(data)
-        if durable and draft != target:
-            file.flush()
-            os.fsync(file.fileno())
-
-
-def _upload(files: fs.FileSystem, path: str, data: bytes | pa.Buffer) -> None:
-    with files.open_output_stream(path, compression=None) as upload:
-        upload.write(data)

@@ -16,10 +16,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from .config import Config
 from .errors import ConfigError, SourcesieveError
-from .folder import Folder, Stamp
+from .folder import Data, Folder, Stamp
 from .json_text import json_lines
 from .ledger import Ledger
-from .results import VERDICTS, Summary, WindowResult
+from .results import VERDICTS, Summary
 from .windows import Window
 
 FORMAT_VERSION = 1
@@ -44,7 +44,7 @@ _PARQUET = {
 _adapter = functools.cache(TypeAdapter)
 
 
-def digest(data: bytes | pa.Buffer) -> str:
+def digest(data: Data) -> str:
     """A file name that depends on `data` alone, so that a retried write is harmless."""
     return hashlib.sha256(data).hexdigest()[:24]
 
@@ -54,7 +54,7 @@ class DamagedError(SourcesieveError):
 
 
 class Store:
-    """A folder of results. A window is visible once `complete` has written its manifest."""
+    """A folder of results. A window is visible once its file in `windows/` is there."""
 
     def __init__(self, folder: Folder, config: Config) -> None:
         self.folder = folder
@@ -93,17 +93,16 @@ class Store:
         except ValidationError as error:
             raise _damaged(folder, _HEADER, error) from None
 
-    def write_result(self, result: WindowResult) -> Summary:
-        return self.write_verdicts(result.summary, as_parquet(result.verdicts))
-
-    def write_verdicts(self, summary: Summary, parquet: pa.Buffer) -> Summary:
-        self.folder.write(_verdicts_name(summary.window, summary.segment), parquet)
-        return summary
-
-    def complete(self, window: Window, summaries: Iterable[Summary]) -> None:
-        """Publish a window, after `write_result` for each of its segments."""
-        ordered = sorted(summaries, key=lambda summary: summary.segment)
-        save_json(self.folder, f"windows/{window.name}.json", ordered, list[Summary])
+    def write_window(self, segments: Iterable[tuple[Summary, Data]]) -> None:
+        """Store or replace a window, from each segment's summary and `as_parquet` verdicts."""
+        ordered = sorted(segments, key=lambda segment: segment[0].segment)
+        window = ordered[0][0].window
+        files = {_verdicts_name(window, summary.segment): data for summary, data in ordered}
+        manifest = _adapter(list[Summary]).dump_json([summary for summary, _ in ordered])
+        earlier = self.folder.names(folder := f"verdicts/{window.name}")
+        self.folder.write_all(files | {f"windows/{window.name}.json": manifest})
+        for name in {f"{folder}/{name}" for name in earlier} - files.keys():
+            self.folder.delete(name)
 
     def windows(self) -> list[Window]:
         """The complete windows, oldest first."""

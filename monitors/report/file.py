@@ -15,7 +15,7 @@ from ..export import LISTED
 from ..history.follower import LedgerTotal, read_history
 from ..ledger import Ledger
 from ..results import Summary, WindowResult
-from ..store import Store
+from ..store import Store, as_parquet
 from ..windows import Window
 from . import pages
 from .catalog import Catalog
@@ -80,9 +80,9 @@ def results_report(results: Iterable[WindowResult], config: Config) -> str:
     """The file for results in memory."""
     with TemporaryDirectory(prefix="sourcesieve-") as folder:
         store = Store.create(folder, config, durable=False)
-        summaries = sorted(map(store.write_result, results), key=attrgetter("window"))
-        for window, segments in groupby(summaries, attrgetter("window")):
-            store.complete(window, segments)
+        window_of = attrgetter("summary.window")
+        for _, segments in groupby(sorted(results, key=window_of), window_of):
+            store.write_window((r.summary, as_parquet(r.verdicts)) for r in segments)
         return store_report(store)
 
 

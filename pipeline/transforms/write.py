@@ -1,6 +1,7 @@
 """From window results to the store."""
 
 from collections.abc import Container, Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 import apache_beam as beam
@@ -9,9 +10,13 @@ from ...monitors.results import Summary, WindowResult
 from ...monitors.store import Store, as_parquet
 from ...monitors.windows import Window
 
+_PIECE_BYTES = 16 << 20  # runners limit the size of an element that they shuffle
+_Piece = tuple[Summary, int, bytes]
+"""A part of a segment's Parquet file, and where it starts."""
+
 
 class WriteResults(beam.PTransform):
-    """Store window results, and give each window once all of its segments are stored.
+    """Store window results, a whole window at a time, and give each stored window.
 
     The windows in `spared` are left as they are. If it is a side input, all results wait for it.
     """
@@ -23,26 +28,24 @@ class WriteResults(beam.PTransform):
     def expand(self, results: beam.PCollection) -> beam.PCollection:
         return (
             results
-            | "Encode" >> beam.Map(_encode)  # first, so that what waits is ten times smaller
-            | "Write" >> beam.FlatMap(_write, self.store, self.spared)
+            | "Encode" >> beam.FlatMap(_encode)  # first, so that what waits is ten times smaller
             | "CollectSegments" >> beam.GroupByKey()
-            | "Complete" >> beam.Map(_complete, self.store)
+            | "Write" >> beam.FlatMap(_write, self.store, self.spared)
         )
 
 
-def _encode(result: WindowResult) -> tuple[Summary, Any]:
-    return result.summary, as_parquet(result.verdicts)
+def _encode(result: WindowResult) -> Iterator[tuple[str, _Piece]]:
+    parquet = as_parquet(result.verdicts).to_pybytes()
+    for at in range(0, len(parquet), _PIECE_BYTES):
+        yield result.summary.window.name, (result.summary, at, parquet[at : at + _PIECE_BYTES])
 
 
 def _write(
-    encoded: tuple[Summary, Any], store: Store, spared: Container[Window]
-) -> Iterator[tuple[str, Summary]]:
-    summary, parquet = encoded
-    if summary.window not in spared:
-        yield summary.window.name, store.write_verdicts(summary, parquet)
-
-
-def _complete(segments: tuple[str, Iterable[Summary]], store: Store) -> Window:
-    window = Window.named(segments[0])
-    store.complete(window, segments[1])
-    return window
+    keyed: tuple[str, Iterable[_Piece]], store: Store, spared: Container[Window]
+) -> Iterator[Window]:
+    name, pieces = keyed
+    if (window := Window.named(name)) not in spared:
+        ordered = sorted(pieces, key=lambda piece: (piece[0].segment, piece[1]))
+        segments = [list(own) for _, own in groupby(ordered, lambda piece: piece[0].segment)]
+        store.write_window((own[0][0], b"".join(data for *_, data in own)) for own in segments)
+        yield window

@@ -1,5 +1,10 @@
 import os
+import signal
 import stat
+import threading
+import time
+from pathlib import Path
+from unittest.mock import Mock
 
 import pyarrow.parquet as pq
 import pytest
@@ -25,7 +30,7 @@ def result():
 @pytest.fixture
 def store(tmp_path, result):
     store = Store.create(tmp_path / "out", CONFIG)
-    store.complete(ALL_TIME, [store.write_result(result)])
+    publish(store, result)
     return store
 
 
@@ -37,21 +42,38 @@ def test_a_result_comes_back_as_it_was_written(store, result, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
-def test_a_window_is_invisible_until_it_is_complete(tmp_path, result):
-    store = Store.create(tmp_path, CONFIG)
-    store.write_result(result)
-    assert store.windows() == []
+def files_in(store):
+    found = Path(store.folder.location).rglob("*")
+    return {path: path.read_bytes() for path in found if path.is_file()}
 
 
-def test_a_failed_write_leaves_the_old_file_and_no_other(store, result, tmp_path, monkeypatch):
-    def full(_):
-        raise OSError(28, "full")
-
-    monkeypatch.setattr(os, "fsync", full)
+@pytest.mark.parametrize("written", range(3))
+def test_a_full_disk_leaves_a_window_wholly_as_it_was(store, monkeypatch, written):
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=[*[None] * written, OSError(28, "full")]))
+    before = files_in(store)
     with pytest.raises(SourcesieveError, match=r"cannot write .*No space left"):
-        store.complete(ALL_TIME, [])
-    assert store.summaries(ALL_TIME) == [result.summary]
-    assert len(list((tmp_path / "out/windows").iterdir())) == 1
+        publish(store, given(ALL_TIME, segment="../../x"), given(ALL_TIME, segment="y"))
+    assert files_in(store) == before
+
+
+def test_ctrl_c_waits_until_a_window_is_wholly_new(store, monkeypatch):
+    def interrupt(draft, target):
+        renamed.append(rename(draft, target).parent.name)
+        if len(renamed) == 1:
+            time.sleep(0.2)  # for the main thread to start waiting
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    renamed, rename = [], Path.replace
+    monkeypatch.setattr(Path, "replace", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        publish(store, given(ALL_TIME, segment="../../x"), given(ALL_TIME, segment="y"))
+    assert renamed == ["0_0", "0_0", "windows"]
+
+
+def test_a_segment_that_a_window_no_longer_has_is_removed(store):
+    publish(store, given(ALL_TIME, segment="y"))
+    assert len(store.folder.names("verdicts/0_0")) == 1
+    assert len(store.verdicts(ALL_TIME, "y")) == 20
 
 
 def test_results_of_another_job_are_not_mixed_in(store, tmp_path):
