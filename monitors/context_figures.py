@@ -10,7 +10,7 @@ from ..estimators.batches import Floats, sum_by
 from .config import Config
 from .counting.alphabet import MISSING
 from .counting.counts import Counts
-from .counting.tally import Tally, by_column, is_in, ranked, tally
+from .counting.tally import Tally, by_column, is_in, ranked, tally, with_sources
 
 FIGURES = pa.schema(
     {
@@ -39,7 +39,7 @@ def context_figures(counts: Counts, flagged: Collection[str], config: Config) ->
         source, names = ranked(columns[value.name]["source"])
         # Each context has two halves: the records of other sources, and those of flagged ones.
         half = 2 * context + is_in(names, list(flagged))[source]
-        own = tally(columns[value.name], half, 2 * len(contexts))
+        own = tally(with_sources(columns[value.name], half, pa.nulls(2 * len(contexts))))
         records = own.sizes.reshape(-1, 2).astype(np.int64)
         has_means = value.kind != "category" and own.values.numbers
         measure, parts, sizes = _means(own) if has_means else _inflated_shares(own)

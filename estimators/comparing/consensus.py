@@ -4,9 +4,6 @@ A batch here is one source's records on one context. Its consensus is the weight
 the other batches on that context, shrunk towards the distribution over all contexts.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
@@ -17,7 +14,6 @@ FEW_RECORDS = 5  # below this, a batch is thinned evenly, or luck could double w
 BORROWED_RANGE = (0.1, 20)  # votes that a consensus may borrow from all contexts
 
 
-@dataclass(frozen=True)
 class Answers:
     """Counts with a row for each source, context and value, sorted in that order.
 
@@ -25,63 +21,28 @@ class Answers:
     distribution over all contexts is `pooled`.
     """
 
-    source: Indices
-    context: Indices
-    cell: Indices
-    count: Indices
-    pooled: Floats
+    def __init__(
+        self, source: Indices, context: Indices, cell: Indices, count: Indices, pooled: Floats
+    ) -> None:
+        self.source, self.context, self.cell, self.count = source, context, cell, count
+        self.pooled = pooled
+        begins = (np.diff(source, prepend=-1) | np.diff(context, prepend=-1)) != 0
+        self.batch = np.cumsum(begins) - 1  # of each row
+        self.firsts = np.flatnonzero(begins)  # each batch's first row
+        self.batch_source, self.batch_context = source[self.firsts], context[self.firsts]
+        # Each source's batches lie between two of these.
+        self.source_edges = np.searchsorted(self.batch_source, np.arange(source[-1] + 2))
+        self.sizes = sum_by(self.batch, count)  # each batch's records
+        self.share = count / self.sizes[self.batch]  # each row's share of its batch
 
-    @cached_property
-    def batch(self) -> Indices:
-        """Each row's batch."""
-        changes = np.diff(self.source, prepend=-1) | np.diff(self.context, prepend=-1)
-        return np.cumsum(changes != 0) - 1
+        # The chance that a draw from a batch has the cell of another from it, or of a pooled one.
+        runs = np.flatnonzero(begins | (np.diff(cell, prepend=-1) != 0))
+        self.purity = sum_by(self.batch[runs], np.add.reduceat(self.share, runs) ** 2)
+        self.commonness = sum_by(self.batch, self.share * pooled[cell])
 
-    @cached_property
-    def firsts(self) -> Indices:
-        """Each batch's first row."""
-        return np.flatnonzero(np.diff(self.batch, prepend=-1) > 0)
-
-    @cached_property
-    def batch_source(self) -> Indices:
-        return self.source[self.firsts]
-
-    @cached_property
-    def batch_context(self) -> Indices:
-        return self.context[self.firsts]
-
-    @cached_property
-    def source_edges(self) -> Indices:
-        """Where each source's batches begin, and where the last one's end."""
-        return np.searchsorted(self.batch_source, np.arange(self.source[-1] + 2))
-
-    @cached_property
-    def sizes(self) -> Floats:
-        """Each batch's records."""
-        return sum_by(self.batch, self.count)
-
-    @cached_property
-    def share(self) -> Floats:
-        """Each row's share of its batch."""
-        return self.count / self.sizes[self.batch]
-
-    @cached_property
-    def purity(self) -> Floats:
-        """For each batch, the chance that two draws from it fall in one cell."""
-        starts = np.flatnonzero(np.diff(self.batch * len(self.pooled) + self.cell, prepend=-1) > 0)
-        return sum_by(self.batch[starts], np.add.reduceat(self.share, starts) ** 2)
-
-    @cached_property
-    def commonness(self) -> Floats:
-        """For each batch, the pooled share of what it says, averaged over its records."""
-        return sum_by(self.batch, self.share * self.pooled[self.cell])
-
-    @cached_property
-    def votes(self) -> Floats:
-        """Each batch's records, capped at the size that is typical on its context."""
-        context, capped = self.batch_context, np.minimum(self.sizes, MAX_BATCH_VOTES)
-        typical = np.exp(sum_by(context, np.log(capped)) / np.bincount(context))
-        return np.minimum(capped, typical[context])
+        # A batch votes with its records, up to the size that is typical on its context.
+        capped, on = np.minimum(self.sizes, MAX_BATCH_VOTES), self.batch_context
+        self.votes = np.minimum(capped, np.exp(sum_by(on, np.log(capped)) / np.bincount(on))[on])
 
     def of_others(self, values: Floats) -> Floats:
         """For each batch, the sum of `values` over the other batches on its context."""
@@ -98,46 +59,28 @@ class Answers:
         return sum_by_cell(self.source, self.cell, values, (self.source[-1] + 1, len(self.pooled)))
 
 
-@dataclass(frozen=True)
 class Consensus:
     """The consensus for every batch, given a weight for each source."""
 
-    answers: Answers
-    weights: Floats
-
-    @cached_property
-    def votes(self) -> Floats:
-        """Weights only rank the sources on a context, so its best has at least a full say."""
-        context, weights = self.answers.batch_context, self.weights[self.answers.batch_source]
+    def __init__(self, answers: Answers, weights: Floats) -> None:
+        self.answers, self.weights = answers, weights
+        # Weights only rank the sources on a context, so its best has at least a full say.
+        context, weight = answers.batch_context, weights[answers.batch_source]
         best = np.zeros(context.max() + 1)
-        np.maximum.at(best, context, weights)
-        return self.answers.votes * weights / np.minimum(best, 1)[context]
+        np.maximum.at(best, context, weight)
+        self.votes = answers.votes * weight / np.minimum(best, 1)[context]  # of each batch
+        self.row_votes = self.votes[answers.batch] * answers.share
+        self.others = answers.of_others(self.votes)
 
-    @cached_property
-    def others(self) -> Floats:
-        """The votes of the other batches on each batch's context."""
-        return self.answers.of_others(self.votes)
+        slot, cells = answers.context * len(answers.pooled) + answers.cell, len(answers.pooled)
+        self.totals = sum_by(slot, self.row_votes, len(best) * cells).reshape(-1, cells)
+        # The other batches' votes for what a batch says, averaged over its records.
+        self.support = sum_by(answers.batch, answers.share * self.totals.take(slot))
+        self.support -= self.votes * answers.purity
+        self.borrowed = self._borrowed()
+        self.usable = self._usable()
 
-    @cached_property
-    def row_votes(self) -> Floats:
-        return self.votes[self.answers.batch] * self.answers.share
-
-    @cached_property
-    def totals(self) -> Floats:
-        """[contexts, cells], all batches' votes."""
-        answers = self.answers
-        shape = (answers.context.max() + 1, len(answers.pooled))
-        return sum_by_cell(answers.context, answers.cell, self.row_votes, shape)
-
-    @cached_property
-    def support(self) -> Floats:
-        """For each batch, the other batches' votes for what it says, averaged over its records."""
-        answers = self.answers
-        votes = self.totals.take(answers.context * len(answers.pooled) + answers.cell)
-        return sum_by(answers.batch, answers.share * votes) - self.votes * answers.purity
-
-    @cached_property
-    def borrowed(self) -> float:
+    def _borrowed(self) -> float:
         """The votes taken from all contexts: few if contexts differ much, many if they are alike.
 
         If contexts are Dirichlet around p with this concentration a, two sources' records on one
@@ -149,15 +92,14 @@ class Consensus:
         between = (weights * (agree + p @ p)).sum() / max(weights.sum() * (1 - p @ p), 1e-12)
         return float(np.clip(1 / max(between, 1e-9) - 1, *BORROWED_RANGE))
 
-    @cached_property
-    def usable(self) -> Floats:
+    def _usable(self) -> Floats:
         """The share of each batch's records that count as independent evidence.
 
         They all share the error of one consensus: the noise of few votes, and the bias of
         borrowed ones. A single other source is no witness, as nobody can tell who of two is wrong.
         """
-        largest = self.answers.of_others(self.votes**2) / (self.others + 1e-12)
-        witnesses = np.maximum(self.others - largest, 0)
+        one_batch = self.answers.of_others(self.votes**2) / (self.others + 1e-12)
+        witnesses = np.maximum(self.others - one_batch, 0)
         p, borrowed = self.answers.pooled, self.borrowed
         chi_square = max(float(1 / (p @ p)) - 1, 1) / (borrowed + 1)  # of a context from the pool
         known = (witnesses + borrowed) ** 2 / (witnesses + borrowed**2 * chi_square)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse, special
 
-from ..batches import Floats, Indices, sum_by
+from ..batches import Floats, Indices, capped_votes, sum_by
 from .consensus import sum_by_cell
 
 WITNESSES = 32  # a ring with a twentieth of a value's holders is among them four times in five
@@ -27,9 +27,14 @@ _BLOCK_PAIRS = 2**18  # of holder and witness at a time, which stay in the proce
 
 def repeats(source: Indices, value: Indices, count: Indices) -> Indices:
     """For each holding, the records that neither retries nor others' use of the value explain."""
-    sizes = np.bincount(source, count)[source]
-    others = np.bincount(value, count)[value] - count
-    expected = sizes * (others + 1) / (count.sum() - sizes + 1)
+    sizes = sum_by(source, count)
+    votes = count * (capped_votes(sizes) / sizes)[source]
+    share = (sum_by(value, count)[value] - count + 1) / (count.sum() - sizes[source] + 1)
+    # By that share alone, one loud source would make all others' common values look repeated.
+    voted = (sum_by(value, votes)[value] - votes) / (
+        votes.sum() - sum_by(source, votes)[source] + 1
+    )
+    expected = sizes[source] * np.maximum(share, voted)
     excess = count - np.ceil(REPEAT_FACTOR * np.maximum(expected, 1)).astype(np.int64)
     rows = np.flatnonzero(excess > 0)
     excess[rows] *= special.gammainc(count[rows] - 1, expected[rows]) < REPEAT_CHANCE
@@ -92,10 +97,9 @@ def lockstep(
         [2, links], a source and a witness that is among its closest partners.
     """
     # One product then gives each pair's shared values (real) and their surprise (imaginary).
-    both = sparse.csr_array(
-        (1 + 1j * surprise.data.astype(float), surprise.indices, surprise.indptr), surprise.shape
-    )
-    evidence, links = np.zeros(len(itself)), []
+    both = surprise * np.complex128(1j)
+    both.data += 1
+    evidence, links = np.zeros(len(itself)), [np.zeros((2, 0), int)]
     cells = np.zeros((len(itself), len(PARTNER_EDGES) + 1))
     # Each product also takes time for every witness, so blocks grow with their number.
     block = np.cumsum(held @ np.diff(surprise.indptr)) // max(_BLOCK_PAIRS, surprise.shape[1])
@@ -119,10 +123,8 @@ def _pair_evidence(edges: Indices, named: sparse.csr_array, itself: Indices) -> 
     A copier picks how many of the source's n values to copy, and then which, both uniformly.
     Each source's holdings lie between two `edges`.
     """
-    holdings = np.arange(edges[-1], dtype=edges.dtype)
-    shared = (
-        sparse.csr_array((np.ones(edges[-1]), holdings, edges), (len(itself), edges[-1])) @ named
-    )
+    ones, holdings = np.ones(edges[-1]), np.arange(edges[-1], dtype=edges.dtype)
+    shared = sparse.csr_array((ones, holdings, edges), (len(itself), edges[-1])) @ named
     several = np.flatnonzero(shared.data.real > 1)
     source = np.searchsorted(shared.indptr, several, side="right") - 1
     witness, found = shared.indices[several], shared.data[several]

@@ -22,11 +22,9 @@ def compare_contexts(counts: Counts, name: str, pooled: Pooled, config: Config) 
     """The comparisons of a column, from a merged table that has all records of its contexts."""
     if counts["context"].null_count:
         # These meet the whole window instead, or leaving the context out would hide a ring.
-        loose = counts.filter(counts["context"].is_null())
-        source, names = ranked(loose["source"])
-        own = tally(loose, source, len(names))
+        own = tally(counts.filter(counts["context"].is_null()))
         seen = own.histograms(pooled.alphabet.cells_of(own.values), pooled.alphabet.size)
-        yield Comparison.ADJUSTED.table(name, names, seen)
+        yield Comparison.ADJUSTED.table(name, counts["source"].dictionary, seen)
         counts = counts.filter(counts["context"].is_valid())
     if not len(counts):
         return

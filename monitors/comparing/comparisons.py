@@ -8,10 +8,12 @@ from enum import StrEnum
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
+from scipy import sparse
 
-from ...estimators.batches import Floats, Indices
+from ...estimators.batches import Floats
 from ...estimators.comparing.consensus import sum_by_cell
-from ..counting.coded import codes, constant
+from ..counting.coded import codes, compact, constant
 from ..counting.counts import Counts
 
 KEYS = ["column", "source", "label", "number", "dropped"]  # of every table for the judge
@@ -28,32 +30,27 @@ class Comparison(StrEnum):
     REPEATS = "repeats"  # ordinary and repeated
     POPULAR = "popular"  # labels
     LOCKSTEP = "lockstep"  # between PARTNER_EDGES, then the log of the evidence in UNITS
-    PARTNERS = "partners"  # the `partner_number` of each partner
+    PARTNERS = "partners"  # `partner_numbers`
 
     def column(self, name: str) -> str:
         """The column that holds this comparison of a value column. No header can be named so."""
         return f"\0{self}\0{name}"
 
     def table(
-        self, name: str, sources: pa.Array, histograms: np.ndarray, labels: pa.Array | None = None
+        self, name: str, sources: pa.Array, histograms: ArrayLike, cells: pa.Array | None = None
     ) -> Counts:
-        """[sources, cells] counts as a count table. A cell without a label is a `number`."""
-        source, cell = np.nonzero(histograms)
-        cells = labels or pa.array(np.arange(histograms.shape[1], dtype=float))
-        return self.rows(name, sources, source, _coded(cell, cells), histograms[source, cell])
-
-    def rows(
-        self, name: str, sources: pa.Array, source: Indices, cell: pa.Array, count: np.ndarray
-    ) -> Counts:
-        """A count table from its rows. `cell` is dictionary-encoded labels or numbers."""
-        is_label = pa.types.is_string(cell.type.value_type)
+        """[sources, cells] counts as a count table. Cells are numbered unless they are given."""
+        matrix = sparse.coo_array(histograms)
+        cells = pa.array(np.arange(matrix.shape[1], dtype=float)) if cells is None else cells
+        cell = compact(pa.DictionaryArray.from_arrays(matrix.col.astype(np.int32), cells))
+        is_label = pa.types.is_string(cells.type)
         columns = {
             "column": constant(self.column(name), pa.string(), len(cell)),
-            "source": _coded(source, sources),
+            "source": pa.DictionaryArray.from_arrays(matrix.row.astype(np.int32), sources),
             "label": cell if is_label else constant(None, pa.string(), len(cell)),
             "number": constant(None, pa.float64(), len(cell)) if is_label else cell,
             "dropped": constant(None, pa.int8(), len(cell)),
-            "count": count.astype(np.int64),
+            "count": matrix.data.astype(np.int64),
         }
         return pa.record_batch(columns)
 
@@ -67,10 +64,6 @@ class Comparison(StrEnum):
         return sum_by_cell(codes(source).astype(np.int64), cell, counts["count"].to_numpy(), shape)
 
 
-def partner_number(hashes: np.ndarray) -> Floats:
+def partner_numbers(hashes: np.ndarray) -> pa.Array:
     """The part of the hash of each source's name that a count table's `number` holds exactly."""
-    return (hashes >> np.uint64(11)).astype(float)
-
-
-def _coded(indices: Indices, values: pa.Array) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(indices.astype(np.int32), values, safe=False)
+    return pa.array((hashes >> np.uint64(11)).astype(float))

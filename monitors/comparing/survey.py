@@ -8,10 +8,9 @@ import pyarrow as pa
 from ...estimators.batches import Floats, sum_by
 from ..config import Config, Value
 from ..counting.alphabet import Alphabet, choose_alphabet, most_cells
-from ..counting.coded import codes, compact, recode
+from ..counting.coded import compact, recode
 from ..counting.counts import Counts, merge, total
-from ..counting.sources import sort_sources
-from ..counting.tally import by_column, tally
+from ..counting.tally import by_column, limit_sources, tally
 from .comparisons import KEYS
 
 SHARD_RECORDS = 1_000_000  # a shard of this size takes a second or two and 300 MB
@@ -61,7 +60,7 @@ def overview(counts: Counts, config: Config) -> Counts:
 
 def take_survey(whole: Counts, config: Config) -> Survey:
     """`whole` is the merged `overview` of a window and segment."""
-    whole, ids = sort_sources(whole, config), id_columns(config)
+    whole, ids = limit_sources(whole, config), id_columns(config)
     columns, sources = by_column(whole), len(whole["source"].dictionary)
     pooled = {
         value.name: _pool(columns[value.name], value, config)
@@ -74,7 +73,7 @@ def take_survey(whole: Counts, config: Config) -> Survey:
 
 
 def _pool(counts: Counts, value: Value, config: Config) -> Pooled:
-    own = tally(counts, codes(counts["source"]), len(counts["source"].dictionary))
+    own = tally(counts)
     alphabet = choose_alphabet(own, value, most_cells(own.sources, config))
     votes = sum_by(alphabet.cells_of(own.values), own.votes, alphabet.size)
     if own.values.numbers > (1 if value.suspect else FEW_NUMBERS):

@@ -10,9 +10,14 @@ import pyarrow.compute as pc
 
 from ...estimators.batches import Floats, Indices, Mask, capped_votes, sum_by
 from ...estimators.comparing.consensus import sum_by_cell
+from ..config import Config
 from .coded import codes, sum_by_key
 from .counts import Counts, cell_edges
 
+# Of one window and segment, which one worker judges.
+MAX_SOURCES = 20_000_000
+MAX_HISTOGRAMS = 50_000_000  # sources x value columns; their cells then fit one Arrow list
+FURTHER_SOURCES = " (further sources)"  # no source has this name, since fields are trimmed
 # Numbers are clipped here, so that their differences stay finite. Rounding keeps a power of two.
 _LARGEST = 2.0**996
 
@@ -64,12 +69,39 @@ class Tally:
         return sum_by_cell(self.source, cell_of[self.value], self.count, (self.sources, cells))
 
 
-def tally(counts: Counts, source: Indices, sources: int) -> Tally:
-    """The counts of one column, whose rows belong to the sources numbered `source`."""
+def tally(counts: Counts) -> Tally:
+    """The counts of one column. Sources are numbered as in the table's dictionary."""
     value, values = rank_values(counts)
-    keys = source.astype(np.int64) * len(values) + value
+    source, sources = codes(counts["source"]).astype(np.int64), len(counts["source"].dictionary)
+    keys = source * len(values) + value
     rows, count = sum_by_key(keys, sources * len(values), counts["count"].to_numpy())
-    return Tally(source[rows].astype(np.int64), value[rows], count, sources, values)
+    return Tally(source[rows], value[rows], count, sources, values)
+
+
+def sort_sources(counts: Counts) -> Counts:
+    """The same counts, with the sources in use as their dictionary, sorted."""
+    return with_sources(counts, *ranked(counts["source"]))
+
+
+def limit_sources(counts: Counts, config: Config) -> Counts:
+    """Sort the sources. Past the limit, those with fewest records become `FURTHER_SOURCES`.
+
+    Anyone can make up names, so too many must not stop a live monitor.
+    """
+    counts, most = sort_sources(counts), min(MAX_SOURCES, MAX_HISTOGRAMS // len(config.values))
+    source, names = codes(counts["source"]), counts["source"].dictionary
+    if len(names) <= most:
+        return counts
+    kept = np.argsort(-tally(by_column(counts)[config.values[0].name]).sizes, kind="stable")[:most]
+    place = np.full(len(names), most)
+    place[kept] = np.arange(most)
+    names = pa.concat_arrays([names.take(kept), pa.array([FURTHER_SOURCES])])
+    return sort_sources(with_sources(counts, place[source], names))
+
+
+def with_sources(counts: Counts, source: Indices, names: pa.Array) -> Counts:
+    column = pa.DictionaryArray.from_arrays(source.astype(np.int32), names, safe=False)
+    return counts.set_column(counts.column_names.index("source"), "source", column)
 
 
 def rank_values(counts: Counts) -> tuple[Indices, Values]:
@@ -105,15 +137,11 @@ def ranked(column: pa.DictionaryArray) -> tuple[Indices, pa.Array]:
 
 def by_column(counts: Counts) -> dict[str, Counts]:
     """The rows of each column, over the dictionaries of the whole table."""
-    names = counts["column"].dictionary
-    return {names[code].as_py(): part for code, part in cut_by(counts, codes(counts["column"]))}
-
-
-def cut_by(counts: Counts, group: Indices) -> Iterator[tuple[int, Counts]]:
-    """Each group that occurs, and its rows. Those that lie together are not copied."""
-    for number, rows in groups(group):
-        together = rows[-1] - rows[0] < len(rows)
-        yield number, counts.slice(rows[0], len(rows)) if together else counts.take(rows)
+    columns, names = {}, counts["column"].dictionary.to_pylist()
+    for code, rows in groups(codes(counts["column"])):
+        together = rows[-1] - rows[0] < len(rows)  # then they need no copy
+        columns[names[code]] = counts.slice(rows[0], len(rows)) if together else counts.take(rows)
+    return columns
 
 
 def groups(group: np.ndarray) -> Iterator[tuple[int, Indices]]:
@@ -126,6 +154,4 @@ def groups(group: np.ndarray) -> Iterator[tuple[int, Indices]]:
 
 
 def is_in(names: pa.Array, listed: Sequence[str]) -> Mask:
-    if not listed:
-        return np.zeros(len(names), bool)
     return pc.is_in(names, pa.array(listed, names.type)).to_numpy(zero_copy_only=False)

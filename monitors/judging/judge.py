@@ -11,8 +11,7 @@ from ...estimators.scoring.score import score_sources
 from ...estimators.scoring.scores import Column
 from ..config import Config
 from ..counting.counts import Counts
-from ..counting.sources import FURTHER_SOURCES, sort_sources
-from ..counting.tally import by_column, is_in
+from ..counting.tally import FURTHER_SOURCES, by_column, is_in, limit_sources
 from ..results import VERDICTS, Summary, WindowResult
 from ..windows import Window
 from .compared import with_comparisons
@@ -31,7 +30,7 @@ _TOO_MANY = (
 def judge(window: Window, segment: str, counts: Counts, config: Config) -> WindowResult:
     """Judge what `compare_sources` gives. The order of its rows and dictionaries has no effect."""
     started = time.perf_counter()
-    counts = sort_sources(counts, config)
+    counts = limit_sources(counts, config)
     names, columns = counts["source"].dictionary, by_column(counts)
     found = [
         with_comparisons(value_view(columns[value.name], value, config), value, columns, config)
@@ -90,8 +89,6 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
 def _histogram_lists(views: Sequence[View]) -> pa.Array:
     """For each source, a list of its histograms."""
     flat = np.hstack([view.counts for view in views], dtype=np.int64, casting="unsafe")
-    lengths = np.tile(np.array([len(view.cells) for view in views], np.int32), len(flat))
-    inner = pa.ListArray.from_arrays(
-        np.append(np.int32(0), lengths.cumsum(dtype=np.int32)), flat.ravel()
-    )
+    ends = np.tile([len(view.cells) for view in views], len(flat)).cumsum()
+    inner = pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), flat.ravel())
     return pa.ListArray.from_arrays(np.arange(len(flat) + 1, dtype=np.int32) * len(views), inner)

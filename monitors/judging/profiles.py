@@ -37,22 +37,14 @@ def profile(view: View, weights: Floats, spread: Spread | None) -> Profile:
     tally, cell_of = view.detail
     genuine = tally.mass(weights)
     found = replace(found, pooled=_pooled_labels(tally, cell_of, genuine))
-    return _with_amounts(found, tally, weights, genuine) if view.kind == "number" else found
-
-
-def _with_amounts(found: Profile, tally: Tally, weights: Floats, genuine: Floats) -> Profile:
-    values = tally.values
-    naive = tally.mass(tally.sizes)[: values.numbers]
-    mass = without_strays(tally, genuine[: values.numbers], weights > 0)
-    found = replace(
-        found, naive_amounts=amounts(values, naive), genuine_amounts=amounts(values, mass)
-    )
-    if not found.genuine_amounts:
+    if view.kind != "number":
         return found
-    records = 1 / (weights**2 / np.maximum(tally.sizes, 1)).sum()
-    return replace(
-        found, density=density_points(values, mass, records, found.genuine_amounts.quantiles)
-    )
+    values, numbers = tally.values, slice(tally.values.numbers)
+    mass = without_strays(tally, genuine[numbers], weights > 0)
+    naive, fitted = amounts(values, tally.mass(tally.sizes)[numbers]), amounts(values, mass)
+    variance = (weights**2 / np.maximum(tally.sizes, 1)).sum()  # 1 / the effective records
+    density = density_points(values, mass, 1 / variance, fitted.quantiles) if fitted else ()
+    return replace(found, naive_amounts=naive, genuine_amounts=fitted, density=density)
 
 
 def _observed_spread(counts: Floats, weights: Floats) -> Spread:

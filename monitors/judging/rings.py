@@ -10,7 +10,7 @@ from scipy import sparse
 from ...estimators.batches import Indices
 from ...estimators.comparing.consensus import sum_by_cell
 from ...estimators.scoring.scores import SourceScores
-from ..comparing.comparisons import Comparison, partner_number
+from ..comparing.comparisons import Comparison, partner_numbers
 from ..comparing.shards import text_hashes
 from ..comparing.survey import id_columns
 from ..config import Config
@@ -64,8 +64,8 @@ def _links(partners: Sequence[Counts], flagged: Indices, names: pa.Array) -> Ind
     """[2, links]: the places in `flagged` of a source and of one of its closest partners."""
     source = np.concatenate([codes(table["source"]) for table in partners])
     partner = pa.concat_arrays([table["number"].dictionary_decode() for table in partners])
-    numbers = partner_number(text_hashes(names.take(flagged)))
-    ends = [pc.index_in(source, pa.array(flagged)), pc.index_in(partner, pa.array(numbers))]
+    numbers = partner_numbers(text_hashes(names.take(flagged)))
+    ends = [pc.index_in(source, pa.array(flagged)), pc.index_in(partner, numbers)]
     links = np.stack([end.fill_null(-1) for end in ends])
     return links[:, (links >= 0).all(axis=0)]
 

@@ -8,7 +8,6 @@ import numpy as np
 from ...estimators.batches import Floats, Indices
 from ..config import Config, Value
 from ..counting.alphabet import MISSING, OTHER, RARE, choose_alphabet, harm_of, most_cells
-from ..counting.coded import codes
 from ..counting.counts import Counts
 from ..counting.tally import Tally, tally
 from ..text import printable
@@ -41,7 +40,7 @@ class View:
 
 def value_view(counts: Counts, value: Value, config: Config) -> View:
     """A column's own values, from its rows of a table with sorted sources."""
-    own = tally(counts, codes(counts["source"]), len(counts["source"].dictionary))
+    own = tally(counts)
     alphabet = choose_alphabet(own, value, most_cells(own.sources, config))
     cells, cell_of = alphabet.names, alphabet.cells_of(own.values)
 

@@ -53,6 +53,13 @@ def test_a_source_that_hammers_one_value_is_caught():
     assert verdict(result, 999)["reason"].startswith("x repeats: 97% repeat a value")
 
 
+def test_a_loud_source_does_not_make_the_others_common_values_look_repeated():
+    source, product = shoppers(products=100)
+    loud = [*source, *[999] * 100_000], product + [f"own{n}" for n in range(100_000)]
+    (repeated,) = (p for p in judged(JOB, *loud).summary.profiles if p.name == "x repeats")
+    assert repeated.naive[1] * len(loud[0]) < 10
+
+
 def test_missing_ids_are_evidence_and_no_shared_value():
     source, product = shoppers()
     result = judged(JOB, [*source, *[999] * 100], product + [None] * 100)

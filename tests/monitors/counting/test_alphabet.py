@@ -3,7 +3,7 @@ import pytest
 
 from sourcesieve.monitors.config import Value
 from sourcesieve.monitors.counting.alphabet import MAX_CELLS, choose_alphabet, most_cells
-from sourcesieve.monitors.counting.tally import ranked, tally
+from sourcesieve.monitors.counting.tally import tally
 from tests.monitors.scenes import job
 from tests.monitors.tables import count_table
 
@@ -11,9 +11,7 @@ HONEST = np.repeat(np.arange(100), 50)
 
 
 def chosen(source, x, most=MAX_CELLS, **settings):
-    counts = count_table(source, x=x)
-    numbers, names = ranked(counts["source"])
-    own = tally(counts, numbers, len(names))
+    own = tally(count_table(source, x=x))
     alphabet = choose_alphabet(own, Value(name="x", **settings), most)
     return alphabet, own.histograms(alphabet.cells_of(own.values), alphabet.size).sum(axis=0)
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from sourcesieve.monitors.config import Config
-from sourcesieve.monitors.counting import sources
+from sourcesieve.monitors.counting import tally
 from sourcesieve.monitors.counting.counts import merge
 from sourcesieve.monitors.judging.judge import judge
 from sourcesieve.monitors.windows import ALL_TIME
@@ -163,7 +163,7 @@ def test_numbers_made_coarse_by_a_spraying_source_are_noted():
 
 def test_labels_without_a_cell_keep_their_share_for_comparing_windows():
     source, _ = stars()
-    x = [f"w{n % 100:02}" for n in range(len(source))]
+    x = [f"w{n % 100:02}" for n in np.random.default_rng(0).permutation(len(source))]
     (column,) = judged(job("category"), source, x).summary.profiles
     shares = dict(zip(column.cells, column.genuine, strict=True)) | dict(column.pooled)
     assert [shares[f"w{n:02}"] for n in range(100)] == pytest.approx([0.01] * 100, abs=0.005)
@@ -173,12 +173,12 @@ def test_labels_without_a_cell_keep_their_share_for_comparing_windows():
 def test_a_flood_of_names_is_counted_as_one_source_and_hides_no_ring(
     monkeypatch, boosted, kind, context
 ):
-    monkeypatch.setattr(sources, "MAX_SOURCES", 200)
+    monkeypatch.setattr(tally, "MAX_SOURCES", 200)
     source, x = np.append(boosted[0], range(1_000, 6_000)), np.append(boosted[1], [1] * 5_000)
     item = np.random.default_rng(0).integers(20, size=len(x)) if context else None
     config = job(kind, context="item" if context else None)
     result = judged(config, source, x if kind == "number" else x.astype(str), item)
-    further = verdict(result, sources.FURTHER_SOURCES)
+    further = verdict(result, tally.FURTHER_SOURCES)
     assert (further["records"], further["status"]) == (5_000, "insufficient")
     assert (result.summary.sources, result.summary.records) == (201, len(x))
     assert "only the 200 largest sources were judged" in result.summary.profiles[0].note
