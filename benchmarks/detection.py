@@ -15,8 +15,8 @@ FDR = 0.05
 BAD_SHARE = 0.1
 LARGE = {"sources": 1500}
 SMALL = {"sources": 30, "median": 1000}
-# Small windows are cheap, and whether they have any flag is what is measured.
-SMALL_PER_LARGE = 5
+# Few honest windows have any flag, so it takes this many times as many to count them.
+MORE_LARGE, MORE_SMALL = 4, 20
 
 
 def sourcesieve(counts):
@@ -62,16 +62,16 @@ def honest_table(count):
     row(*header)
     row(*["---"] * len(header))
     for population in made.POPULATIONS:
-        large = [counts for counts, _ in windows(count, population, **LARGE)]
-        small = [counts for counts, _ in windows(SMALL_PER_LARGE * count, population, **SMALL)]
-        flags = [
-            np.array([d(counts)[1] for counts in large]) for d in (sourcesieve, *PEERS.values())
+        large = [counts for counts, _ in windows(MORE_LARGE * count, population, **LARGE)]
+        small = [counts for counts, _ in windows(MORE_SMALL * count, population, **SMALL)]
+        ours = [np.array([sourcesieve(counts)[1] for counts in size]) for size in (large, small)]
+        theirs = [
+            np.array([peer(counts)[1] for counts in large[:count]]) for peer in PEERS.values()
         ]
         row(
             population.__name__,
-            *(f"{flagged.mean():.2%}" for flagged in flags),
-            f"{flags[0].any(axis=1).sum()} of {len(large)}",
-            f"{sum(sourcesieve(counts)[1].any() for counts in small)} of {len(small)}",
+            *(f"{flagged.mean():.2%}" for flagged in (ours[0], *theirs)),
+            *(f"{flagged.any(axis=1).sum()} of {len(flagged)}" for flagged in ours),
         )
 
 

@@ -1,18 +1,24 @@
-"""The fast path against cvxpy, and growth with sources: python -m benchmarks.estimator_speed"""
+"""`fast` beside cvxpy, and the estimators at three sizes: python -m benchmarks.estimator_speed"""
 
-import resource
 import time
 from functools import partial
 
 import numpy as np
 
-from sourcesieve.estimators import estimate_distribution, filter_batches
+from sourcesieve.estimators import (
+    estimate_density,
+    estimate_distribution,
+    filter_batches,
+    fit_interval_classifier,
+    select_hypothesis,
+)
 from sourcesieve.estimators.batches import as_batches
 from sourcesieve.estimators.excess import Excess
 from sourcesieve.estimators.subsets import fast, semidefinite
 
 BAD_FRACTION = 0.2
 REPEATS = 3
+SOURCES = 100, 10_000, 100_000
 
 
 def attacked(rng, sources, categories, records, rings):
@@ -67,17 +73,30 @@ def report(name, runs, quality):
     )
 
 
+def calls(rng, sources):
+    """Each estimator's arguments, for sources of 100 records of which a fifth are bad."""
+    counts, _ = attacked(rng, sources, 50, 100, rings=2)
+    x = rng.normal(size=(sources, 100))
+    bad = np.arange(sources)[:, None] < BAD_FRACTION * sources
+    labels = np.where(bad, x > 1, x > 0)
+    return {
+        filter_batches: [counts],
+        estimate_distribution: [counts],
+        estimate_density: [x + bad],
+        fit_interval_classifier: [x, labels],
+        select_hypothesis: [x, labels, [partial(np.less, cut) for cut in np.linspace(-2, 2, 21)]],
+    }
+
+
 def scale(rng):
-    print("\n50 categories, 100 records each")
-    before = None
-    for sources in 10_000, 100_000, 1_000_000:
-        counts, p = attacked(rng, sources, 50, 100, rings=2)
-        estimate, seconds = timed(estimate_distribution, counts, repeats=2)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        growth = f"; {seconds / before:.1f}x the time before" if before else ""
-        error = np.abs(estimate.distribution - p).sum() / 2
-        print(f"{sources:9,} sources: {seconds:.2f} s, {peak:.2f} GiB, error {error:.5f}{growth}")
-        before = seconds
+    sizes = [calls(rng, sources) for sources in SOURCES]
+    print("\n| CPU seconds |", " | ".join(f"{sources:,} sources" for sources in SOURCES), "|")
+    print("|---|--:|--:|--:|")
+    for function in sizes[0]:
+        seconds = (timed(function, *size[function])[1] for size in sizes)
+        print(
+            f"| `{function.__name__}` |", " | ".join(f"{s:.3f}" for s in seconds), "|", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -5,31 +5,43 @@ from sklearn.ensemble import IsolationForest
 
 from benchmarks import populations as made
 from benchmarks.estimator_speed import timed
-from sourcesieve.estimators import score_sources
+from sourcesieve.estimators import Column, score_sources
 
-SHAPES = [(100, 20), (10_000, 20), (100_000, 50), (1_000_000, 20)]
+# Sources, their median records, columns, and the cells of each.
+SHAPES = [
+    (50, 3, 1, 12),
+    (100, 80, 1, 20),
+    (10_000, 80, 1, 20),
+    (10_000, 80, 2, 20),
+    (10_000, 80, 20, 20),
+    (100_000, 80, 1, 50),
+    (1_000_000, 1, 1, 12),
+    (1_000_000, 80, 1, 20),
+]
 
 
-def isolation_forest(counts):
-    shares = counts / counts.sum(axis=1, keepdims=True)
+def isolation_forest(columns):
+    shares = np.hstack([counts / counts.sum(axis=1, keepdims=True) for counts in columns])
     return IsolationForest(random_state=0).fit(shares).score_samples(shares)
 
 
 def main():
-    print("| Sources | Cells | Honest sources | CPU seconds | Over the forest's | Recall |")
-    print("|---|---|---|---|---|---|")
-    for sources, cells in SHAPES:
-        for population in (made.mild, made.logistic_normal):
-            rng = np.random.default_rng(0)
-            counts, bad = made.window(rng, population, made.ring, 0.1, sources, cells)
-            repeats = 3 if sources < 10**6 else 1
-            scores, ours = timed(score_sources, counts, repeats=repeats)
-            _, forest = timed(isolation_forest, counts, repeats=repeats)
-            print(
-                f"| {sources:,} | {cells} | {population.__name__} | {ours:.2f} "
-                f"| {ours / forest:.1f} | {scores.flagged[bad].mean():.2f} |",
-                flush=True,
-            )
+    print(
+        "| Sources | Median records | Columns | Cells | CPU seconds | Over the forest's | Recall |"
+    )
+    print("|--:|--:|--:|--:|--:|--:|--:|")
+    for sources, median, columns, cells in SHAPES:
+        rng, size = np.random.default_rng(0), (sources, cells, median)
+        counts, bad = made.window(rng, made.logistic_normal, made.ring, 0.1, *size)
+        others = [made.window(rng, made.mild, None, 0, *size)[0] for _ in range(columns - 1)]
+        tables, repeats = [counts, *others], 3 if sources < 10**5 else 1
+        scores, ours = timed(score_sources, list(map(Column, tables)), repeats=repeats)
+        _, forest = timed(isolation_forest, tables, repeats=repeats)
+        print(
+            f"| {sources:,} | {median} | {columns} | {cells} | {ours:.3f} "
+            f"| {ours / forest:.2f} | {scores.flagged[bad].mean():.2f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,13 @@
 """Robust learning from batches: arrays in, results out."""
 
 from .batches import MAX_BAD_FRACTION
-from .bounds import Plan, adversarial_limit, attack_error, plan_collection, statistical_limit
+from .bounds import (
+    CollectionPlan,
+    adversarial_limit,
+    attack_error,
+    plan_collection,
+    statistical_limit,
+)
 from .certificate import Certificate
 from .classifier import IntervalClassifier, Selection, fit_interval_classifier, select_hypothesis
 from .density import DensityEstimate, estimate_density
@@ -18,6 +24,7 @@ __all__ = [
     "MAX_BAD_FRACTION",
     "MAX_CATEGORIES",
     "Certificate",
+    "CollectionPlan",
     "Column",
     "Density",
     "DensityEstimate",
@@ -25,7 +32,6 @@ __all__ = [
     "EvidenceKind",
     "IntervalClassifier",
     "Method",
-    "Plan",
     "RingProfile",
     "Selection",
     "SourceScores",

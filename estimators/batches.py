@@ -58,6 +58,11 @@ class Batches:
         """The same batches with category c counted under groups[c]."""
         return Batches(self.shares @ np.eye(groups.max() + 1)[groups], self.sizes, self.votes)
 
+    def discounted(self, correlation: float) -> "Batches":
+        """With votes by precision: where a source's records are correlated, more tell ever less."""
+        votes = self.votes / (1 + correlation * np.maximum(self.votes - 1, 0))
+        return Batches(self.shares, self.sizes, votes)
+
     def second_moment(self, weights: Floats) -> Floats:
         """The sum of weight * outer(shares, shares), reading only rows that have weight."""
         k = self.shares.shape[1]
@@ -78,10 +83,10 @@ class Batches:
         return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
-def as_batches(counts: Any) -> Batches:
+def as_batches(counts: Any, may_be_empty: bool = False) -> Batches:
     """Check a [sources, categories] array or SciPy sparse matrix of counts."""
     shares = _as_floats(counts)
-    if shares.ndim != 2 or 0 in shares.shape:
+    if shares.ndim != 2 or not shares.shape[1]:
         raise ValueError(
             f"counts has shape {shares.shape}; give a row for each source and a column for each "
             "category"
@@ -98,7 +103,9 @@ def as_batches(counts: Any) -> Batches:
     if values.min(initial=0) < 0:
         row = (shares < 0).sum(axis=1).argmax()
         raise ValueError(f"row {row} of counts has a negative count; counts start at 0")
-    if not sizes.any():
+    if sizes.max(initial=0) < 1e-9:  # fractions of a record are allowed, but not so small
+        if may_be_empty:
+            return Batches(sparse.csr_array(shares.shape), 0 * sizes, 0 * sizes)
         raise ValueError("every batch is empty; at least one source needs a record")
     divisors = np.where(sizes > 0, sizes, 1)
     if isinstance(shares, np.ndarray):

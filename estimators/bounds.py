@@ -12,7 +12,7 @@ MIN_SOURCES = 20
 
 
 @dataclass(frozen=True)
-class Plan:
+class CollectionPlan:
     """How much data an accuracy needs."""
 
     records: int  # per source
@@ -61,7 +61,7 @@ def attack_error(records: int, bad_fraction: float) -> float:
     """
     if adversarial_limit(records, bad_fraction) == 0:
         return 0.0
-    rate = bad_fraction * sqrt(log(1 / bad_fraction))
+    rate = bad_fraction * sqrt(-log(bad_fraction))
     mimicry = NormalDist().inv_cdf(0.5 / (1 - bad_fraction)) / 2
     return max(rate, mimicry) / sqrt(records)
 
@@ -72,7 +72,7 @@ def plan_collection(
     *,
     max_bad_fraction: float = MAX_BAD_FRACTION,
     records: int | None = None,
-) -> Plan:
+) -> CollectionPlan:
     """The sources, and unless given the records for each, that bring the error to `accuracy`.
 
     >>> plan = plan_collection(0.01, categories=20, max_bad_fraction=0.1)
@@ -99,4 +99,4 @@ def plan_collection(
     one_source = (categories - 1) / (2 * pi * records * (1 - max_bad_fraction))
     sources = max(ceil(one_source / (accuracy**2 - attack**2)), MIN_SOURCES)
     error = hypot(attack, sqrt(one_source / sources))
-    return Plan(records, sources, error, least_records, ceil(one_source / accuracy**2))
+    return CollectionPlan(records, sources, error, least_records, ceil(one_source / accuracy**2))

@@ -64,9 +64,11 @@ def filter_batches(
     if spread is None:
         return run_filter(batches, search, max_bad_fraction)
     spread = np.asarray(spread, dtype=float)
-    if spread.shape != (k, k) or not np.isfinite(spread).all():
-        raise ValueError(f"spread must be a finite {k} by {k} covariance; got {spread.shape}")
-    return run_filter(_discount_votes(batches, spread), search, max_bad_fraction, spread)
+    if spread.shape != (k, k) or not (np.abs(spread) <= 1).all():
+        raise ValueError(f"spread must be a {k} by {k} covariance of shares, each within 1 of 0")
+    p = batches.mean(batches.votes)
+    correlation = np.clip(np.trace(spread) / max(1 - p @ p, 1e-12), 0, 1)
+    return run_filter(batches.discounted(correlation), search, max_bad_fraction, spread)
 
 
 def run_filter(
@@ -128,11 +130,3 @@ def _outliers(excess: Excess, finding: Finding, heads: Floats, floor: float) -> 
     calm = np.flatnonzero(can_stop & (left <= CALM * finding.tolerance))
     last = calm[-1] if len(calm) else can_stop.argmax()
     return rows[order[last + 1 :]]
-
-
-def _discount_votes(batches: Batches, spread: Floats) -> Batches:
-    """Weigh by precision: once sources differ, more records tell less and less."""
-    p = batches.mean(batches.votes)
-    correlation = np.clip(np.trace(spread) / max(1 - p @ p, 1e-12), 0, 1)
-    votes = batches.votes / (1 + correlation * np.maximum(batches.votes - 1, 0))
-    return Batches(batches.shares, batches.sizes, votes)

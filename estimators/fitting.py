@@ -92,6 +92,7 @@ def _checked_cells(edges: ArrayLike, mass: ArrayLike) -> tuple[Floats, Floats]:
         raise ValueError("edges must never decrease, and must lie between -4e307 and 4e307")
     if not (np.isfinite(mass).all() and (mass >= 0).all() and mass.any()):
         raise ValueError("masses must be finite, not negative, and not all zero")
+    mass = mass / mass.max()  # or the sum could overflow
     return edges, mass / mass.sum()
 
 
@@ -141,18 +142,19 @@ def _fit_spans(
     starts = np.cumsum(lengths) - lengths
     cell = np.arange(lengths.sum()) + np.repeat(first - starts, lengths)
     widths = edges[last] - edges[first]
-    origin, width = np.repeat(edges[first], lengths), np.repeat(widths, lengths)
-    low, high = ((edges[cell + side] - origin) / width * 2 - 1 for side in (0, 1))
+    origin, scale = np.repeat(edges[first], lengths), np.repeat(widths, lengths)
+    low, high = ((ends.take(cell) - origin) / scale * 2 - 1 for ends in (edges, edges[1:]))
 
     # The mean of t^j over a cell, by a recurrence that is stable however narrow the cell.
-    powers, total, top = np.ones((degree + 1, len(cell))), 1.0, 1.0
+    powers, total, top = [np.ones(len(cell))], np.ones(len(cell)), np.ones(len(cell))
     for j in range(1, degree + 1):
-        top = top * high
-        total = total * low + top
-        powers[j] = total / (j + 1)
+        top *= high
+        total *= low
+        total += top
+        powers.append(total * (1 / (j + 1)))
 
-    cell_mass = mass[cell]
-    moments = np.add.reduceat(powers * cell_mass, starts, axis=1)
+    cell_mass = mass.take(cell)
+    moments = np.array([np.add.reduceat(power * cell_mass, starts) for power in powers])
     masses = np.maximum(moments[0], np.finfo(float).tiny)
     exponents = np.add.outer(np.arange(degree + 1), np.arange(degree + 1))
     gram = (exponents % 2 == 0) * 2 / (exponents + 1)
@@ -160,7 +162,7 @@ def _fit_spans(
     grid = polynomial.polyvander(np.cos(np.linspace(0, np.pi, 4 * degree + 1)), degree)
     shapes = _lift(shapes, (shapes @ grid.T).min(axis=1))
 
-    heights = (np.repeat(shapes.T, lengths, axis=1) * powers).sum(axis=0)
+    heights = sum(c.repeat(lengths) * power for c, power in zip(shapes.T, powers, strict=True))
     fit = np.add.reduceat(cell_mass * np.log(np.maximum(heights, 1e-9)), starts)
     curvature = fit + moments[0] * np.log(2) - degree * price
     shapes[curvature <= 0] = np.eye(degree + 1)[0] / 2

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .batches import Floats, Indices, Mask
+from .batches import MAX_COUNT, Floats, Indices, Mask, check_whole
 
 
 def best_union(gains: Floats, intervals: int) -> Mask:
@@ -41,7 +41,11 @@ def interval_distance(p: ArrayLike, q: ArrayLike, intervals: int) -> float:
     >>> interval_distance([0.5, 0, 0.5, 0], [0, 0.5, 0, 0.5], 1)
     0.5
     """
-    difference = np.subtract(p, q, dtype=float)
+    check_whole("intervals", intervals, 1, MAX_COUNT)
+    p, q = np.asarray(p, dtype=float), np.asarray(q, dtype=float)
+    if p.ndim != 1 or p.shape != q.shape or not np.isfinite([p, q]).all():
+        raise ValueError("p and q must each give one finite mass for every cell, in the same cells")
+    difference = p - q
     return max(float(d[best_union(d, intervals)].sum()) for d in (difference, -difference))
 
 

@@ -43,7 +43,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Model:
+class MixtureFitter:
     """The batches, prepared for fitting mixtures near `centre`."""
 
     batches: Batches

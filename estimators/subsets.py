@@ -17,6 +17,10 @@ Method = Literal["fast", "exact", "sdp", "median"]
 MAX_CATEGORIES: dict[str, int] = {"fast": 10**6, "exact": 24, "sdp": 128, "median": 10**6}
 # Random hyperplanes tried when rounding a relaxation to signs.
 ROUNDINGS = 32
+# cvxpy always installs SCS, but asks it for five digits and allows 100,000 iterations. Rounding
+# needs far less, and this many take a few seconds at the most categories.
+SCS_OPTIONS = {"eps": 1e-3, "max_iters": 2500}
+SCS_INTERRUPTED = -5  # its status after Ctrl-C
 # Steps of local ascent; it nearly always stops sooner.
 ASCENT_STEPS = 25
 # Steps without a new best after which the ascent gives up.
@@ -79,7 +83,17 @@ def semidefinite(excess: Excess) -> Mask:
     matrix = excess.matrix / max(np.abs(excess.matrix).max(), np.finfo(float).tiny)
     gram = cvxpy.Variable(matrix.shape, PSD=True)
     objective = cvxpy.Maximize(cvxpy.sum(cvxpy.multiply(matrix, gram)))
-    cvxpy.Problem(objective, [cvxpy.diag(gram) == 1]).solve(solver=cvxpy.SCS)
+    problem = cvxpy.Problem(objective, [cvxpy.diag(gram) == 1])
+    # In these steps, since `solve` warns of an inexact solution, which is as good for rounding,
+    # and reports a Ctrl-C that SCS has caught as a failure.
+    data, chain, inverse = problem.get_problem_data(cvxpy.SCS)
+    answer = chain.solve_via_data(problem, data, solver_opts=dict(SCS_OPTIONS))
+    if answer["info"]["status_val"] == SCS_INTERRUPTED:
+        raise KeyboardInterrupt
+    solution = chain.invert(answer, inverse)
+    if solution.status not in cvxpy.settings.SOLUTION_PRESENT:
+        raise ValueError(f'method "sdp" found no solution ({solution.status}); use "fast"')
+    problem.unpack(solution)
     values, vectors = np.linalg.eigh(gram.value)
     return _ascend(excess, _round(vectors * np.sqrt(np.maximum(values, 0))))
 

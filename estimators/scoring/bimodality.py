@@ -9,13 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..batches import Floats, Indices, Mask, Reals
+from ..batches import Floats, Indices, Mask, Reals, sum_by
 
 # Rounds of accelerated EM: for the first sketch of the density, and for the models compared.
 SKETCH_ROUNDS, ROUNDS = 12, 32
 # EM's step, in logarithms, is stretched by the first and keeps the second of the step before.
 # These rounds then fit better than 80 without momentum; with more of either, some fits overshoot.
 STRETCH, MOMENTUM = 1.8, 0.75
+# No such step falls further than this, or a faint mode could die before it has been noticed.
+STEEPEST_FALL = -1.0
 # A mode's logarithm falls this much faster past the dip than before it, about as a Gaussian's does.
 STEEPENING = 1.5
 # Widths of the second mode, in steps of the line.
@@ -129,7 +131,8 @@ def _mix(likelihood: Floats, weights: Floats, parts: Floats, rounds: int) -> tup
         fitted = (shares[:, None] @ parts)[:, 0] @ likelihood
         plain = np.log((parts @ (1 / fitted @ weighted)[:, :, None])[:, :, 0] + 1e-30)
         # Plain steps start the fit safely, and end it with shares that sum to 1.
-        step = STRETCH * plain + MOMENTUM * step if 1 < done < rounds - 2 else plain
+        is_plain = done < 2 or done >= rounds - 2
+        step = plain if is_plain else np.maximum(STRETCH * plain + MOMENTUM * step, STEEPEST_FALL)
         shares = shares * np.exp(step) + 1e-30
     density = (shares[:, None] @ parts)[:, 0]
     return density, np.log(density @ likelihood) @ weights
@@ -143,7 +146,7 @@ def _pooled(likelihood: Reals, weights: Floats) -> tuple[Floats, Floats]:
     keys = (np.rint(2 * first / total) * 100 + np.rint(2 * np.log(variance)) + 50).astype(np.intp)
     pools = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
     weights = weights + 1e-9
-    totals = np.bincount(pools, weights)
+    totals = sum_by(pools, weights)
     within = (weights / (totals[pools] * total)).astype(np.float32)
     means = sparse.csc_array((within, pools, np.arange(len(pools) + 1))) @ likelihood.T
     return means.T.astype(float), totals

@@ -66,7 +66,7 @@ class Clustering:
 
     def __init__(self, batches: Batches, weights: Floats, start: Floats) -> None:
         self.batches, self.start = batches, start
-        self.weights = (weights * (batches.sizes > 0)).astype(np.float32)
+        self.weights: Reals = (weights * (batches.sizes > 0)).astype(np.float32)
         self.counts = (batches.shares * batches.sizes[:, None]).astype(np.float32)
         self.saturated = (batches.sizes * negative_entropy(batches)).astype(np.float32)
         self.expected = ExpectedDeviance(start)
@@ -106,7 +106,7 @@ class Clustering:
         best, pull = fit.max(axis=0), pull.max(axis=0)
         current = best + np.log(_scaled_odds(fit - best, clusters.shares[:, None]).sum(axis=0))
         starts = [self._tails(clusters, pull), self._neighbourhoods(current, *noise)]
-        members = np.vstack([*starts, hint] if hint.any() else starts, dtype=np.float32)
+        members: Reals = np.vstack([*starts, hint] if hint.any() else starts, dtype=np.float32)
         for _ in range(ROUNDS):
             shares = (members @ self.weights / self.weights.sum()).clip(1e-6, 0.5)[:, None]
             centres = self._means(members * pull)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from ..batches import Batches, Floats
+from ..batches import Batches, Floats, Reals
 
 _LOG_MEANS = np.linspace(-20, 4, 97)
 _LOG_RECORDS = np.linspace(0, 12, 25)
@@ -26,7 +26,7 @@ class ExpectedDeviance:
         cells = np.interp(np.add.outer(_LOG_RECORDS, np.log(distribution)), _LOG_MEANS, _POISSON)
         self._table = np.maximum(cells.sum(axis=1) - 1, 1)
 
-    def __call__(self, records: Floats) -> Floats:
+    def __call__(self, records: Reals) -> Floats:
         return _look_up(self._table, records)
 
 
@@ -56,7 +56,7 @@ def total_variation(batches: Batches, distribution: Floats) -> tuple[Floats, Flo
     return seen, _look_up(cells.sum(axis=1), batches.sizes)
 
 
-def _look_up(table: Floats, records: Floats) -> Floats:
+def _look_up(table: Floats, records: Reals) -> Floats:
     """Interpolate a table over _LOG_RECORDS. On this even grid it needs none of interp's search."""
     place = np.minimum(np.log(np.maximum(records, 1)) / _LOG_RECORDS[1], len(table) - 1.001)
     below = place.astype(np.intp)

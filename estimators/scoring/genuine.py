@@ -38,16 +38,18 @@ def estimate_genuine(
     if not batches.sizes.any():
         even = np.full(batches.shares.shape[1], 1 / batches.shares.shape[1])
         return Genuine(Spread(even, 0 * even, 1), Certificate(False, 0, 0, 0, 0, 1), batches.votes)
-    dispersion = model.clusters.dispersion if model else 0
-    votes = batches.votes / (1 + dispersion * (batches.votes - 1).clip(0))
-    batches, honest = Batches(batches.shares, batches.sizes, votes), honest.clip(1e-9)
-    excess = Excess(batches, honest * votes / (honest @ votes), None)
+    batches, honest = (
+        batches.discounted(model.clusters.dispersion if model else 0),
+        honest.clip(1e-9),
+    )
+    excess = Excess(batches, honest * batches.votes / (honest @ batches.votes), None)
     covariance = _covariance(excess, len(model.clusters.shares) - 1 if model else 0)
     estimate = run_filter(batches, search, max_bad_fraction, covariance, honest)
 
+    # Part of the measured spread is only the clumping of a typical source's records.
     typical = np.array([max(1 / excess.noise, 2)])
     clump = float(((typical - 1) / (model.rough.independent(typical) - 1))[0]) if model else 1.0
-    p, weights = estimate.distribution, estimate.weights * votes
+    p, weights = estimate.distribution, estimate.weights * batches.votes
     variance = np.diag(covariance) - (clump - 1) * excess.noise * p * (1 - p)
     spread = Spread(p, variance.clip(0), clump)
     return Genuine(spread, estimate.certificate, weights / weights.sum())

@@ -6,20 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..batches import BLOCK_CELLS, Batches, Floats, Indices, Mask
-from ..filter import run_filter
 from .candidates import Candidate, leading_columns
-from .clusters import Clustering, Clusters
+from .clusters import Clusters
 from .copies import NO_EVIDENCE, Templates, fit_templates
-from .distances import smoothed, total_variation
-from .outliers import Continuum, Harm, Scatter, fit_harm, fit_honest, fit_scatter
+from .distances import total_variation
+from .outliers import Continuum, Harm, Scatter, fit_harm, fit_honest, fit_rough
 from .ranking import Ranking, fit_ranking
 from .rings import RingSearch, independent_records
 from .sources import Sources
 
 # A sampled source is left out of the fit as a copy once its evidence is this strong.
 COPY_EVIDENCE = 3.0
-# The first filtering allows this many times the median scatter, as the spread is not yet known.
-ROUGH_SLACK = 3
 # The weight of a source that is left out; above zero, so that no sum of weights is zero.
 LEFT_OUT = 1e-6
 # Numbers that scoring holds for each source, besides its counts.
@@ -28,7 +25,7 @@ SCRATCH_CELLS = 200
 
 @dataclass(frozen=True)
 class ColumnModel:
-    rough: Scatter  # about the filter's estimate, before rings were known
+    rough: Scatter  # about one centre, before rings were known
     templates: Templates | None  # none in a column with a suspect direction
     clusters: Clusters  # of the honest sources
     honest: Scatter | Continuum | Harm
@@ -84,7 +81,8 @@ class WindowModel:
 
 def fit_model(sample: Sources, min_effect: float, max_bad_fraction: float) -> WindowModel:
     # 1. One robust centre for each column, and how records clump.
-    rough = [_rough_scatter(sample, c, max_bad_fraction) for c in range(len(sample.columns))]
+    usable = np.where(sample.known_bad, LEFT_OUT, 1)
+    rough = [fit_rough(batches, usable) for batches in sample.columns]
 
     # 2. Copies, which would otherwise pass for a tight honest cluster.
     templates = [
@@ -116,19 +114,6 @@ def mean_of(batches: Batches, members: Floats | Mask, fallback: Floats) -> Float
     """The members' distribution, or `fallback` if they have no records in this column."""
     total = (members * batches.votes) @ batches.shares + 1e-9 * fallback
     return total / total.sum()
-
-
-def _rough_scatter(sample: Sources, column: int, max_bad_fraction: float) -> Scatter:
-    """About the filter's estimate, which allows for the scatter that the median source shows."""
-    batches, usable = sample.columns[column], np.where(sample.known_bad, LEFT_OUT, 1)
-    p = smoothed(batches.votes @ batches.shares)
-    dispersion = Clustering(batches, usable, p).refit(p[None], np.ones(1)).dispersion
-    spread = ROUGH_SLACK * dispersion * (np.diag(p) - np.outer(p, p))
-    estimate = run_filter(batches, sample.searches[column], max_bad_fraction, spread, usable)
-    start = smoothed((estimate.weights * batches.votes) @ batches.shares)[None]
-    # The filter also trims honest tails, and may empty their cells; this takes them back.
-    single = Clustering(batches, usable, start[0]).refit(start, np.ones(1))
-    return fit_scatter(batches, usable, single.centres, single.shares)
 
 
 def _copies(

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
-from ..batches import Floats, Indices, Mask, Reals
+from ..batches import Floats, Indices, Reals
 
 OUTLIER_SHARES = np.array([0.001, 0.01, 0.05, 0.2], np.float32)
 # No null has exactly the shape of a real population, so a large one counts as only this many
@@ -53,7 +53,6 @@ class NullFamily:
     """
 
     steps: int
-    ceiling: int  # no exponential tail reaches this step
     # A null is Gaussian, with a width in steps, up to `knee` widths above its mode, and then
     # exponential.
     shapes: Floats  # [shapes, (width, knee, prior)]
@@ -68,12 +67,15 @@ class NullFamily:
         in_band = (bands == used[:, None]) * weights * min(1, MOST_EVIDENCE / max(weights.sum(), 1))
         by_band = zip(used, self._log_likelihoods(likelihoods, in_band), strict=True)
         logs = reduce(np.add, (table.take(self.paths[:, band], 0) for band, table in by_band))
-        posterior = np.einsum("pokh->kph", np.exp(np.maximum(logs - logs.max(), -50)))
-        posterior = posterior * np.outer(self.path_prior, self.shapes[:, 2])
+        # [paths, kinds of outlier, shapes]
+        posterior = np.einsum("pokh->pkh", np.exp(np.maximum(logs - logs.max(), -50)))
+        posterior = posterior * (self.path_prior[:, None, None] * self.shapes[:, 2])
+        posterior = posterior.reshape(len(self.paths), -1)
+        by_path = posterior.sum(axis=1)
+        posterior[by_path < 1e-4 * by_path.max()] = 0
 
-        by_path = np.einsum("kph->p", posterior)
-        likely = np.flatnonzero(by_path > 1e-4 * by_path.max())
-        chances = self._visits[:, likely] @ posterior[:, likely]
+        # [kinds of outlier, bands, places * shapes]
+        chances = np.stack(np.hsplit(self._visits @ posterior, len(self.outliers)))
         chances = chances.reshape(len(self.outliers), self.paths.shape[1], -1)
         masses = self._masses.reshape(len(self._masses), -1, self.steps)
         honest = chances.sum(axis=0) @ masses[0]
@@ -97,9 +99,10 @@ class NullFamily:
         return np.ascontiguousarray(np.reshape(logs, shape).transpose(2, 3, 0, 1, 4))
 
     @cached_property
-    def _visits(self) -> Mask:
-        """[bands * places, paths]: whether the path puts that band's mode at that place."""
-        return np.vstack(self.paths.T[:, None] == np.arange(len(places(self.steps)))[:, None])
+    def _visits(self) -> sparse.csr_array:
+        """[bands * places, paths]: 1 where the path puts that band's mode at that place."""
+        is_at = self.paths.T[:, None] == np.arange(len(places(self.steps)))[:, None]
+        return sparse.csr_array(np.vstack(is_at), dtype=float)
 
     @cached_property
     def _masses(self) -> Floats:
@@ -107,7 +110,7 @@ class NullFamily:
         width, knee, _ = self.shapes.T[:, :, None]
         offset = np.arange(self.steps) - places(self.steps)[:, None, None]
         z = offset / width
-        bend = np.clip(z, -LOWER_KNEE, np.where(np.arange(self.steps) < self.ceiling, knee, np.inf))
+        bend = np.clip(z, -LOWER_KNEE, knee)
         honest = _normalised(np.exp(np.maximum(bend**2 / 2 - bend * z, -150)))
         honest += SHARE_BELOW * _normalised((offset <= 0).astype(float))
         outliers = [

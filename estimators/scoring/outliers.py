@@ -28,8 +28,8 @@ BAND_RECORDS = 2.0 ** np.arange(17)
 CLUMPS = np.array(
     [(0, 1), *((2.0**j, 1) for j in range(-2, 6)), *((2.0**j, 0.5) for j in range(-5, 1))]
 )
-# From this concentration on, sources pile up at the extremes, each sending nearly one value. A
-# whole population is seldom like that, and a tail that led there would be a second mode.
+# From this step of CONCENTRATIONS on, a source sends nearly one value. An honest tail may reach
+# that far, but the typical honest source seldom does.
 POLARISED = int((CONCENTRATIONS > 1).sum())
 _PLACES = places(len(CONCENTRATIONS))
 
@@ -51,7 +51,6 @@ def _scatter_family() -> NullFamily:
     clump_prior = np.where(CLUMPS[:, 0] > 0, 1 / len(CLUMPS), 1)
     return NullFamily(
         steps=len(CONCENTRATIONS),
-        ceiling=POLARISED,
         shapes=np.array(shapes),
         outliers=((1, 8), (2.5, 1.5)),
         paths=paths.reshape(-1, len(BAND_RECORDS)),
@@ -65,7 +64,7 @@ def _harm_family(steps: int = 40) -> NullFamily:
     tails = (0.7, 0.005), (1.4, 0.05), (3, 1)
     paths = np.arange(len(places(steps)))[:, None]
     shapes = np.array([(width, knee, prior) for width in widths for knee, prior in tails])
-    return NullFamily(steps, steps, shapes, ((1, 30), (2, 4)), paths, np.ones(len(paths)))
+    return NullFamily(steps, shapes, ((1, 30), (2, 4)), paths, np.ones(len(paths)))
 
 
 SCATTER, HARM = _scatter_family(), _harm_family()
@@ -139,10 +138,17 @@ class Harm:
         return self.null.evidence(likelihoods, np.zeros(len(batches.sizes), np.intp))
 
 
-def fit_scatter(batches: Batches, weights: Floats, centres: Floats, shares: Floats) -> Scatter:
+def _fit_scatter(batches: Batches, weights: Floats, centres: Floats, shares: Floats) -> Scatter:
     batches, weights = _first(batches, weights)
     likelihoods = _scatter_likelihoods(batches, centres, shares)
     return Scatter(centres, shares, SCATTER.fit(likelihoods, weights, _bands(batches.sizes)))
+
+
+def fit_rough(batches: Batches, weights: Floats) -> Scatter:
+    """The scatter about one robust centre."""
+    pooled = smoothed(batches.votes @ batches.shares)
+    single = Clustering(batches, weights, pooled).refit(pooled[None], np.ones(1))
+    return _fit_scatter(batches, weights, single.centres, single.shares)
 
 
 def fit_harm(batches: Batches, weights: Floats, scatter: Scatter, suspect: Floats) -> Harm:
@@ -156,20 +162,20 @@ def fit_honest(
     batches: Batches, clustering: Clustering, clusters: Clusters, rough: Scatter, trusted: Mask
 ) -> tuple[Scatter | Continuum, Clusters]:
     """The scatter of the sources that `clustering` weighs, about the clusters that enough share."""
-    weights = clustering.weights
+    weights = clustering.weights.astype(float)
     if len(clusters.shares) == 1 and weights[batches.sizes > 0].min() == 1:
         return rough, clusters  # nothing has been learned since
     pooled = smoothed((weights * batches.votes) @ batches.shares)[None]
     if clusters.typical_distance(pooled[0], weights) > WILD:
-        return fit_scatter(batches, weights, pooled, np.ones(1)), clusters
+        return _fit_scatter(batches, weights, pooled, np.ones(1)), clusters
     single = clustering.refit(rough.centres, np.ones(1))
-    overall = fit_scatter(batches, weights, single.centres, single.shares)
+    overall = _fit_scatter(batches, weights, single.centres, single.shares)
     keep = clusters.members @ weights >= np.clip(weights.sum() / 10, *FEWEST_PEERS)
     keep |= clusters.members @ trusted > WITNESSES - 0.5
     if keep.sum() < 2:
         return overall, single
     clusters = clustering.refit(clusters.centres[keep], clusters.shares[keep])
-    near = fit_scatter(batches, weights, clusters.centres, clusters.shares)
+    near = _fit_scatter(batches, weights, clusters.centres, clusters.shares)
     return Continuum(near, overall, clusters.dispersion), clusters
 
 

@@ -141,9 +141,9 @@ class RingSearch:
         """What the known-bad list, and the rings found so far, say of one more."""
         heads = self.sample.heads
         taken = heads @ (1 - self.weights)
-        room = max(MAX_BAD_FRACTION - taken - heads @ (self.weights * members), LEAST_ROOM)
+        room = float(MAX_BAD_FRACTION - taken - heads @ (self.weights * members))
         listed = (members[self.sample.known_bad] > 0.8).sum()
-        return float(KNOWN_BAD_ODDS * listed - FRAGMENTED_ODDS * taken / room)
+        return float(KNOWN_BAD_ODDS * listed - FRAGMENTED_ODDS * taken / max(room, LEAST_ROOM))
 
 
 def _groups(columns: Sequence[Clusters]) -> list[Floats]:

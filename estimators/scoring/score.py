@@ -56,7 +56,7 @@ def score_sources(
 
     # Fit a model to a sample, in the columns that tell anything, and judge every source by it.
     sample = sources.sample()
-    telling = sample.telling_columns()
+    telling = sources.telling_columns(sample)
     judged, sample = sources.select(telling), sample.select(telling)
     if telling:
         model = fit_model(sample, min_effect, max_bad_fraction)

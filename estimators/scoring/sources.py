@@ -81,12 +81,13 @@ class Sources:
         which[order] = np.cumsum(first | second) - 1
         return order[first | second], which
 
-    def telling_columns(self) -> list[int]:
-        """The columns in which enough sources have records, and not all of one kind."""
+    def telling_columns(self, sample: "Sources") -> list[int]:
+        """The columns with more than one value, in which enough of the sample have records."""
+        enough = (b.sizes[~sample.known_bad] >= FEWEST_RECORDS for b in sample.columns)
         return [
             c
-            for c, batches in enumerate(self.columns)
-            if np.count_nonzero(batches.sizes[~self.known_bad] >= FEWEST_RECORDS) >= FEWEST_SOURCES
+            for c, (batches, usable) in enumerate(zip(self.columns, enough, strict=True))
+            if usable.sum() >= FEWEST_SOURCES
             and np.count_nonzero(batches.sizes @ batches.shares) > 1
         ]
 
@@ -106,7 +107,7 @@ def as_sources(
 ) -> Sources:
     several = isinstance(counts, Sequence) and any(isinstance(item, Column) for item in counts)
     given = [c if isinstance(c, Column) else Column(c) for c in (counts if several else [counts])]
-    columns = tuple(_batches(column.counts) for column in given)
+    columns = tuple(as_batches(column.counts, may_be_empty=True) for column in given)
     sources = len(columns[0].sizes)
     suspects, searches = [], []
     for column, batches in zip(given, columns, strict=True):
@@ -124,16 +125,6 @@ def as_sources(
     if (both := listed[0] & listed[1]).any():
         raise ValueError(f"source {both.argmax()} is both trusted and known bad; list it once")
     return Sources(columns, tuple(suspects), tuple(searches), np.arange(sources), *listed)
-
-
-def _batches(counts: Any) -> Batches:
-    """As the filter takes them, except that here a column may have no records at all."""
-    table: Any = counts if sparse.issparse(counts) else np.asarray(counts)
-    values = table.tocsr().data if sparse.issparse(table) else table
-    if table.ndim == 2 and table.shape[1] and table.dtype.kind in "biuf" and not values.any():
-        nothing = np.zeros(table.shape[0])
-        return Batches(sparse.csr_array(table.shape), nothing, nothing)
-    return as_batches(table)
 
 
 def _dense(batches: Batches) -> Batches:

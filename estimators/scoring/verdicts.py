@@ -10,10 +10,9 @@ from .ranking import as_score
 from .scores import EvidenceKind
 from .sources import FEWEST_RECORDS, Sources
 
-# Outliers and copies that a window is expected to hold before it has shown any. With one in all,
-# Markov's inequality would bound the share of honest windows with a flag by `fdr`; that bound is
-# about ten times too cautious for likelihood ratios spread as widely as these.
-EXPECTED = np.array([2.5, 0.5])
+# Outliers and copies that a window is expected to hold before it has shown any. With about one,
+# Markov's inequality bounds the share of honest windows that get such a flag by about `fdr`.
+EXPECTED = np.array([[1], [0.5]])
 # Added to the number of sources, so that a small window expects no large share to be bad.
 PRIOR_SOURCES = 20
 # However many sure flags make room for it, no source is flagged with more chance of being honest.
@@ -58,8 +57,10 @@ def verdicts(model: WindowModel, sources: Sources, fdr: float) -> Verdicts:
     misfit = np.maximum(np.median(found.outlier, axis=1, keepdims=True), 0)
     logs = [joint_evidence(found.outlier - misfit), _in_any_column(found.copy)]
     ratios = np.exp(np.clip(logs, *EVIDENCE_RANGE))
-    priors = _priors(ratios, in_ring)
-    outlier, copy = ratios * priors
+    cases = _likely_cases(ratios, in_ring)
+    priors = _priors(cases, len(in_ring))
+    # No source's own case makes its kind more likely, or it would be a witness against itself.
+    outlier, copy = ratios * (priors - cases / (len(in_ring) + PRIOR_SOURCES))
     odds = outlier + copy + in_ring
 
     few = sources.records < FEWEST_RECORDS
@@ -129,22 +130,29 @@ def _in_any_column(evidence: Floats) -> Floats:
     return top + np.log(np.exp(evidence - top).mean(axis=0))
 
 
-def _priors(ratios: Floats, in_ring: Floats) -> Floats:
-    """How common each kind of ratios[kinds, sources] is, by the sources that it likely explains.
+def _likely_cases(ratios: Floats, in_ring: Floats) -> Floats:
+    """Each source's chance of being of each kind, by EM on ratios[kinds, sources].
 
-    Only likely cases count, lest a slight misfit in many sources add up to a population.
+    Chances under a half count as 0, lest a slight misfit in many sources add up to a population.
     """
     telling = ratios.max(axis=0) > 1
     theirs, otherwise = ratios.compress(telling, axis=1), 1 + in_ring[telling]
-    priors = np.full((len(EXPECTED), 1), 0.1)
+    priors = np.full(EXPECTED.shape, 0.1)
     for _ in range(20):
         odds = theirs * priors
         chances = odds / (otherwise + odds.sum(axis=0))
-        cases = EXPECTED + (chances * (chances > 0.5)).sum(axis=1)
-        before, priors = priors, cases[:, None] / (len(in_ring) + PRIOR_SOURCES)
+        chances *= chances > 0.5
+        before, priors = priors, _priors(chances, len(in_ring))
         if np.abs(priors / before - 1).max() < 1e-3:
             break
-    return priors
+    cases = np.zeros(ratios.shape)
+    cases[:, telling] = chances
+    return cases
+
+
+def _priors(cases: Floats, sources: int) -> Floats:
+    """[kinds, 1]: how common each kind is."""
+    return (EXPECTED + cases.sum(axis=1, keepdims=True)) / (sources + PRIOR_SOURCES)
 
 
 def _numbered(labels: Indices) -> tuple[Indices, Indices]:

@@ -152,7 +152,9 @@ def test_degenerate_counts_get_the_obvious_answer(counts, expected, method):
     ("counts", "options", "message"),
     [
         ([1, 2, 3], {}, r"shape \(3,\)"),
-        (np.zeros((0, 3)), {}, r"shape \(0, 3\)"),
+        (np.zeros((3, 0)), {}, r"shape \(3, 0\)"),
+        (np.zeros((0, 3)), {}, "every batch is empty"),
+        ([[1e-300, 0]], {}, "every batch is empty"),
         ([[1, 2], [3]], {}, "rectangular"),
         ([["a", "b"]], {}, "table of numbers"),
         ([[1, 2], [3, -1]], {}, "row 1 .* negative"),

@@ -62,5 +62,5 @@ def test_more_bad_sources_than_allowed_fail_the_certificate_and_it_says_so():
 
 
 def test_a_spread_of_the_wrong_shape_is_refused():
-    with pytest.raises(ValueError, match="finite 2 by 2"):
+    with pytest.raises(ValueError, match="2 by 2 covariance"):
         filter_batches([[1, 2]], spread=np.eye(3))

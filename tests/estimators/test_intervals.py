@@ -24,3 +24,12 @@ def test_best_union_equals_trying_every_union(intervals):
 def test_interval_distance_grows_to_total_variation():
     p, q = np.tile([0.25, 0], 4), np.tile([0, 0.25], 4)
     assert [interval_distance(p, q, k) for k in (1, 2, 4, 9)] == [0.25, 0.5, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("p", "q", "intervals"),
+    [([1], [0.5, 0.5], 1), ([np.nan], [1], 1), ([[1, 0]], [[0, 1]], 1), ([1, 0], [0, 1], 0)],
+)
+def test_interval_distance_refuses_what_it_cannot_compare(p, q, intervals):
+    with pytest.raises(ValueError, match="must"):
+        interval_distance(p, q, intervals)

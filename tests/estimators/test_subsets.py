@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sourcesieve.estimators import excess as excess_module
+from sourcesieve.estimators import subsets
 from sourcesieve.estimators.batches import as_batches
 from sourcesieve.estimators.excess import Excess
 from sourcesieve.estimators.subsets import exact, fast, few_intervals, semidefinite
@@ -70,3 +71,34 @@ def test_large_alphabets_give_the_same_answer_without_the_matrix(monkeypatch):
     assert free.spectrum[0][0] == pytest.approx(expected[1])
     assert free.diagonal == pytest.approx(expected[2])
     assert "matrix" not in vars(free)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_relaxation_that_runs_out_of_iterations_is_still_rounded(monkeypatch):
+    monkeypatch.setitem(subsets.SCS_OPTIONS, "max_iters", 20)
+    excess = scene(2, 16)
+    assert value(excess, semidefinite(excess)) > 0.9 * value(excess, exact(excess))
+
+
+@pytest.mark.parametrize(("status", "error"), [(-5, KeyboardInterrupt), (-4, ValueError)])
+def test_a_solver_that_is_interrupted_or_fails_says_which(monkeypatch, status, error):
+    import scs
+
+    def solve(*arguments, real=scs.solve, **options):
+        answer = real(*arguments, **options)
+        answer["info"]["status_val"] = status
+        return answer
+
+    monkeypatch.setattr(scs, "solve", solve)
+    with pytest.raises(error):
+        semidefinite(scene(2, 4))
+
+
+def test_a_spread_is_subtracted_alike_with_and_without_the_matrix(monkeypatch):
+    plain = scene(2, 16)
+    spread = 1e-3 * (np.diag(plain.mean) - np.outer(plain.mean, plain.mean))
+    matrix = Excess(plain.batches, plain.weights, spread).matrix
+    monkeypatch.setattr(excess_module, "DENSE_CATEGORIES", 4)
+    excess = Excess(plain.batches, plain.weights, spread)
+    assert np.allclose(excess.times(np.eye(16)), matrix, rtol=0, atol=1e-12)
+    assert np.allclose(excess.diagonal, np.diag(matrix), rtol=0, atol=1e-12)

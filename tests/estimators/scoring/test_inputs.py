@@ -73,6 +73,7 @@ def test_results_are_finite_and_consistent_on_degenerate_windows(seed):
         ([[1, -1], [2, 2]], {}, "negative"),
         ([[1, np.nan], [2, 2]], {}, "finite"),
         ([1, 2, 3], {}, "shape"),
+        ([[1, 2], [3]], {}, "rectangular"),
         (np.ones((2, 3000)), {}, "merge"),
         ([Column(np.ones((2, 2))), Column(np.ones((3, 2)))], {}, "2 rows and another 3"),
         ([Column(np.ones((2, 2)), suspect=[1, 1])], {}, "not all the same"),

@@ -21,6 +21,12 @@ def test_next_to_nobody_is_flagged_in_an_honest_population(population):
     assert sum(score_sources(window(seed, population)[0]).flagged.sum() for seed in range(2)) <= 6
 
 
+@pytest.mark.parametrize("population", [made.heavy_factor, made.specialists])
+def test_an_honest_tail_may_reach_sources_that_send_nearly_one_value(population):
+    windows = (window(seed, population, sources=1500)[0] for seed in range(8))
+    assert sum(score_sources(counts).flagged.any() for counts in windows) <= 1
+
+
 def test_few_small_honest_windows_have_any_flag():
     windows = (window(seed, made.mild, sources=15, median=2000)[0] for seed in range(60))
     assert sum(score_sources(counts).flagged.any() for counts in windows) <= 3
@@ -103,6 +109,22 @@ def test_a_source_stuck_on_a_value_that_no_other_sends_is_flagged():
     counts[:, 0] = np.random.default_rng(0).poisson(15, 400)
     counts[0] = 0, 100
     assert np.flatnonzero(score_sources(counts).flagged).tolist() == [0]
+
+
+@pytest.mark.parametrize("stuck", [1, 100])
+def test_stuck_sources_are_flagged_even_if_the_sample_has_few_or_none(stuck):
+    counts = np.zeros((10_000, 4), int)
+    counts[:, 0] = 20
+    counts[:stuck] = 0, 20, 0, 0
+    assert np.array_equal(score_sources(counts).flagged, np.arange(10_000) < stuck)
+
+
+def test_sources_with_the_same_counts_get_the_same_score_and_others_their_own():
+    counts, _ = window(0, made.mild, sources=400, median=30)
+    counts = np.vstack([counts, counts[:20]])
+    score = score_sources(counts).score
+    assert np.array_equal(score[400:], score[:20])
+    assert len(np.unique(score)) == len(np.unique(counts, axis=0))
 
 
 @pytest.mark.parametrize("population", [made.logistic_normal, made.bursty])
