@@ -38,11 +38,15 @@ def read_header(head: bytes, name: str, config: Config) -> tuple[Header, int]:
         misfits.append((named, header))
     _, nearest = max(misfits, key=_fit)
     if b"\0" in nearest.text or "\ufffd" in "".join(nearest.names):
-        raise SourcesieveError(
-            f"{name} is not {config.input.encoding} text; if it is text, "
-            "name its encoding with --encoding, such as utf-16 or cp1252"
-        )
+        raise not_text(name, config)
     raise no_column(next(f for f in fields if not matches(f, nearest.names)), nearest.names, name)
+
+
+def not_text(name: str, config: Config) -> SourcesieveError:
+    return SourcesieveError(
+        f"{name} is not {config.input.encoding} text; if it is text, "
+        "name its encoding with --encoding, such as utf-16 or cp1252"
+    )
 
 
 def parse_csv(block: Block, config: Config) -> Batch:

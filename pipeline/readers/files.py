@@ -19,7 +19,7 @@ from ...monitors.config import Config
 from ...monitors.errors import SourcesieveError
 from .batch import Batch, no_fields
 from .blocks import BLOCK_BYTES, Block, Header, count_lines, cut
-from .delimited import parse_csv, read_header
+from .delimited import not_text, parse_csv, read_header
 from .inputs import InputFile
 from .json_lines import parse_json_lines
 from .tables import Rows, parse_rows, read_parquet
@@ -137,6 +137,8 @@ def format_of(head: bytes, name: str, config: Config) -> str:
         return "parquet"
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise SourcesieveError(f"{name} is a workbook or zip archive; unpack it, or save it as CSV")
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise not_text(name, config)
     start = head[:1024].removeprefix(codecs.BOM_UTF8).lstrip()
     if re.match(rb"\[\s*\{", start):
         raise SourcesieveError(

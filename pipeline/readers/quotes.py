@@ -1,6 +1,6 @@
 """Which bytes of a CSV text lie within quotes, found without a loop over the text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Quotes:
     line, or at the end of a field.
     """
 
-    def __init__(self, text: np.ndarray, separator: str, file_starts: Sequence[int] = ()) -> None:
+    def __init__(self, text: np.ndarray, separator: str, file_starts: Iterable[int] = ()) -> None:
         marks = np.flatnonzero(text == _QUOTE)
         runs = np.flatnonzero(np.diff(marks, prepend=-2) > 1)
         lengths = np.diff(runs, append=len(marks))

@@ -1,7 +1,11 @@
+import random
+from datetime import timedelta
+
 import pytest
 
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.config_file import load_config
+from sourcesieve.monitors.durations import format_duration, parse_duration
 from sourcesieve.monitors.errors import ConfigError
 
 START = "source: who\nvalues: [what]\n"
@@ -32,10 +36,16 @@ def load(tmp_path, monkeypatch):
         (START + "source: other", 'line 3: "source" is given twice'),
         (START + "trusted: [a\nfdr: 0.1", "line 4: "),
         (START + "trusted: &a [*a]", "line 3: too deeply nested, or an alias"),
+        (START + "trusted: " + "[" * 100_000, "line 3: .*nest"),
+        (START + "time_format: %d/%m/%Y", "line 3: .* quotes around a value that begins with %"),
+        (START + "input: {encoding: hex}", 'line 3: input.encoding: "hex" is not an encoding'),
+        (START + "---\nfdr: 0.1", "line 4: a second document"),
+        (START + "#" * (16 << 20), "over 16 MiB"),
         ("values: [what]", '"source" is required'),
         ("", "must hold keys"),
         (b"source: \xff", "not YAML in UTF-8"),
     ],
+    ids=lambda given: given[-40:],
 )
 def test_an_error_names_the_key_and_the_line(load, text, message):
     with pytest.raises(ConfigError, match=f"^job.yaml.*{message}"):
@@ -53,3 +63,19 @@ def test_a_config_survives_being_stored_but_its_secrets_do_not(load):
     stored = config.model_dump_json()
     assert Config.model_validate_json(stored).window == 5_400
     assert "hunter2" not in stored + repr(config)
+
+
+def test_an_alias_may_stand_for_a_name(load):
+    config = load(START + "segment: &a country\ncontext: *a")
+    assert config.context == "country"
+
+
+def test_durations_add_up_and_survive_being_written():
+    rng = random.Random(0)
+    for _ in range(100):
+        parts = {
+            unit: rng.randrange(100) for unit in ("weeks", "days", "hours", "minutes", "seconds")
+        }
+        seconds = parse_duration(rng.choice(["", " "]).join(f"{n}{u[0]}" for u, n in parts.items()))
+        assert seconds == timedelta(**parts).total_seconds()
+        assert parse_duration(format_duration(seconds)) == seconds

@@ -83,11 +83,28 @@ def test_one_odd_date_does_not_decide_the_order(write):
         (["01.09.2018", "13.09.2018"], "day-first"),
         (["9/1/2018", "9/13/2018"], "month-first"),
         (["20180901"], "%Y%m%d"),
+        (["201809011405"], "%Y%m%d%H%M"),
+        (["2018", "2019"], "%Y"),
+        (["1535810700"], None),
     ],
 )
 def test_a_time_format_that_the_sample_proves_is_used(write, times, time_format):
     result = read(timed(write, times), **TIMED)
     assert (result.config.time_format, result.ledger.used) == (time_format, len(times))
+
+
+def test_a_missing_date_does_not_turn_the_others_into_epoch_seconds(write):
+    assert (
+        read(timed(write, ["20180901", "20180902", "NA"]), **TIMED).config.time_format == "%Y%m%d"
+    )
+
+
+@pytest.mark.parametrize(("decimal", "group"), [(".", ","), (",", "."), (",", " "), (".", "'")])
+def test_numbers_read_back_however_they_were_grouped(write, decimal, group):
+    numbers = np.unique((RNG.choice([-1, 1], 200) * RNG.lognormal(5, 5, 200)).round(2))
+    marks = str.maketrans({".": decimal, ",": group})
+    written = [f"{number:,.2f}".translate(marks) for number in numbers]
+    assert read(column(write, written)).counts == {("ann", number): 1 for number in numbers}
 
 
 def test_a_suspect_direction_needs_an_order(write):

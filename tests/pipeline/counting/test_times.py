@@ -1,11 +1,12 @@
 import random
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone
 
 import pyarrow as pa
 import pytest
 
 from sourcesieve.monitors.errors import ConfigError
-from sourcesieve.pipeline.counting.times import SECOND, UNREADABLE, parse_times
+from sourcesieve.pipeline.counting.times import LATEST, SECOND, UNREADABLE, parse_times
 
 MOMENT = int(datetime(2018, 9, 1, 14, 5, tzinfo=UTC).timestamp())
 SPELLINGS = [
@@ -33,8 +34,8 @@ def test_unambiguous_spellings_need_no_format(spelling):
 
 def test_spellings_may_be_mixed_among_unreadable_values():
     bad = ["", None, "soon", "2018-02-30", "2018-13-01", "2018-09-01 25:00", "01-09-2018", "nan"]
-    times = parse_times(pa.array(SPELLINGS[:1] * 20_000 + SPELLINGS + bad))
-    assert times.tolist() == [MOMENT * SECOND] * (20_000 + len(SPELLINGS)) + [UNREADABLE] * len(bad)
+    times = parse_times(pa.array(SPELLINGS + bad))
+    assert times.tolist() == [MOMENT * SECOND] * len(SPELLINGS) + [UNREADABLE] * len(bad)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,27 @@ def test_what_strftime_writes_is_read_back(time_format, written):
     assert parse_times(pa.array(texts), time_format).tolist() == micros
 
 
-@pytest.mark.parametrize("time_format", ["%j", "dd/mm/yyyy", "%Y %Y"])
+@pytest.mark.parametrize("time_format", ["%j", "dd/mm/yyyy", "%Y %Y", "%d %b %B", "%H:%M"])
 def test_a_format_that_cannot_work_is_refused(time_format):
     with pytest.raises(ConfigError, match="time_format"):
         parse_times(pa.array(["1"]), time_format)
+
+
+def test_one_odd_value_changes_nothing_for_the_others():
+    """Alone, a value may be read by Arrow. Beside an unreadable one it never is."""
+    rng = random.Random(0)
+    for _ in range(300):
+        text = rng.choice(["2016-02-29T23:59:58.125+05:30", "1999-12-31 00:00Z", "2018-09-01T14"])
+        at = rng.randrange(len(text))
+        text = text[:at] + rng.choice("0123456789") + text[at + 1 :] if text[at].isdigit() else text
+        alone, beside = (parse_times(pa.array([text, other]))[0] for other in (text, "soon"))
+        assert alone == beside, text
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(text)
+            since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+            assert alone == since // timedelta(microseconds=1), text
+
+
+def test_a_far_timestamp_does_not_wrap_round_into_the_present():
+    far = pa.array([2**64 // 1_000 + MOMENT * 1_000], pa.timestamp("ms"))
+    assert parse_times(far)[0] >= LATEST

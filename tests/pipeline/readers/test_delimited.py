@@ -25,12 +25,15 @@ CLEAN = Counter({("ann", 1.5): 1, ("bob", 2.0): 1})
         "who,what\r\r\nann,1.5\r\r\nbob,2\r\r\n",
         "\n\nwho,what\n\nann,1.5\n,\n  \nbob,2\n\n",
         "Export, who sent what\nJanuary,,\n\nwho,what\nann,1.5\nbob,2\n",
+        '"Export of 5" nails\nwho,what\nann,1.5\n"bob",2\n',
+        "who,what" + ",column" * 20_000 + "\nann,1.5" + "," * 20_000 + "\nbob,2" + "," * 20_000,
         "sep=;\nwho;what\nann;1.5\nbob;2\n",
         " WHO , What \n ann , 1.5\nbob,2\n",
         '"who","what"\n"ann","1,5"\n"bob","2"\n',
         "who,what\nann,1.5\nwho,what\nbob,2\n",
         'note,what,who,price; net\n"a,\n""b""",1.5,ann,\n5" nail,2,bob,\n',
     ],
+    ids=lambda content: content[:40],
 )
 def test_a_file_reads_the_same_however_it_was_saved(write, content):
     result = read(write("in.csv", content))
@@ -92,18 +95,48 @@ def test_a_line_past_the_limit_costs_only_itself(write, extra):
     ]
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_blocks_end_where_pythons_csv_module_ends_records(write, monkeypatch, seed):
-    monkeypatch.setattr(files, "HEAD_BYTES", 32)
-    monkeypatch.setattr(files, "BLOCK_BYTES", 40 + seed)
-    rng = random.Random(seed)
+def test_a_stray_quote_swallows_no_other_record(write):
+    write("d/1.csv", 'who,what\ncy,"oops\nann,1.5\n"bob",2\ncy,"oops\n')
+    write("d/2.csv", 'who,what\nann,1.5\ncy",2,3\nbob,2\n')
+    result = read("d")
+    assert result.counts == CLEAN + CLEAN
+    stray = [letter["place"] for letter in result.letters if letter["reason"] == "unclosed quote"]
+    assert stray == ["d/1.csv line 2", "d/1.csv line 5"]
+
+
+def random_csv(rng):
+    """Rows in which any field may hold quotes, separators and line breaks."""
 
     def field():
         text = "".join(rng.choices('a",\n', k=rng.randrange(6)))
         if rng.random() < 0.6:
             return '"' + text.replace('"', '""') + '"'
-        return "x" + text.replace(",", "").replace("\n", "")  # a stray quote is literal here
+        return "x" + text.replace(",", "").replace("\n", "")  # a quote is literal here
 
-    content = "who,note,what\n" + "".join(f"s{i % 7},{field()},v{i}\n" for i in range(60))
-    expected = Counter((row["who"], row["what"]) for row in csv.DictReader(io.StringIO(content)))
-    assert read(write("in.csv", content)).counts == expected
+    end = rng.choice(["\n", "\r\n"])
+    rows = (f"s{i % 7},{field()}{rng.choice([''] * 9 + [','])},{field()}{end}" for i in range(30))
+    return f"who,note,what{end}" + "".join(rows)
+
+
+def read_in_blocks(monkeypatch, name, size):
+    monkeypatch.setattr(files, "HEAD_BYTES", 32)
+    monkeypatch.setattr(files, "BLOCK_BYTES", size)
+    return read(name, values=[{"name": "what", "kind": "category"}])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_records_are_those_of_pythons_csv_module(write, monkeypatch, seed):
+    content = random_csv(random.Random(seed))
+    rows = list(csv.reader(io.StringIO(content, newline="")))[1:]
+    result = read_in_blocks(monkeypatch, write("in.csv", content), 40 + seed)
+    assert result.ledger.read == len(rows)
+    assert result.counts == Counter((r[0], r[2].strip() or None) for r in rows if len(r) == 3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_damaged_quotes_read_the_same_wherever_the_blocks_end(write, monkeypatch, seed):
+    rng = random.Random(seed)
+    write("in.csv", "".join(c for c in random_csv(rng) if c != '"' or rng.random() < 0.9))
+    whole, cut = (read_in_blocks(monkeypatch, "in.csv", size) for size in (10_000, 40 + seed))
+    assert cut.counts == whole.counts
+    assert sorted(map(str, cut.letters)) == sorted(map(str, whole.letters))

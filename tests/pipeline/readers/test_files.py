@@ -1,7 +1,11 @@
 import bz2
 import gzip
 import lzma
+import os
+import random
 import threading
+from contextlib import suppress
+from decimal import Decimal
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -9,6 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import csv
 
 from sourcesieve.monitors.errors import ConfigError, SourcesieveError
 from tests.pipeline.reading import read
@@ -47,6 +52,58 @@ def test_parquet_fields_may_be_nested_and_of_any_plain_type(write):
     result = read("in.parquet", source="user.id")
     assert result.counts == {(str(2**63 - 1), 0.1): 1, ("7", None): 1}
     assert result.letters[0]["place"] == "in.parquet row 3"
+
+
+@pytest.mark.parametrize(
+    ("column", "name"),
+    [
+        (pa.array([bytes(15) + b"\1"] * 2, pa.uuid()), "00000000-0000-0000-0000-000000000001"),
+        (pa.array(["a"] * 2, pa.json_()), "a"),
+        (pa.array(["a"] * 2, pa.string_view()), "a"),
+        (pa.array([b"a"] * 2, pa.binary(1)), "a"),
+        (pa.array(["a"] * 2, pa.dictionary(pa.int8(), pa.string())), "a"),
+        (pa.array([Decimal("1.50")] * 2), "1.50"),
+    ],
+)
+def test_a_parquet_source_may_be_of_a_less_usual_type(write, column, name):
+    times = pa.array([0, 2**60], pa.timestamp("ms", "Asia/Tokyo"))
+    pq.write_table(pa.table({"who": column, "what": ["x", "x"], "when": times}), "in.parquet")
+    result = read("in.parquet", time="when", window="1d")
+    assert (result.counts, len(result.letters)) == ({(name, "x"): 1}, 1)
+
+
+def test_a_parquet_string_that_is_not_utf8_costs_its_own_record(write):
+    names = pa.array([b"a", b"\xff"]).view(pa.string())
+    pq.write_table(pa.table({"who": names, "what": ["x", "x"]}), "in.parquet")
+    assert read("in.parquet").letters[0]["reason"] == "not UTF-8"
+
+
+def test_the_files_of_a_folder_may_differ_in_format_order_and_type(write):
+    write("d/1", "who,what\n7,1\n")
+    write("d/2", "what;who\n1,0;7\n")
+    write("d/3", '{"what": 1, "who": 7}')
+    for name, who in [("4", 7), ("5", 7), ("6", 7.0), ("7", "7")]:
+        pq.write_table(pa.table({"what": [1, 1], "who": [who, None]}), f"d/{name}")
+    result = read("d")
+    assert result.counts == {("7", 1): 7}
+    assert [letter["place"] for letter in result.letters] == [f"d/{n} row 2" for n in "4567"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_flipped_bit_under_a_checksum_is_never_read_as_data(write, seed):
+    table = csv.read_csv(pa.BufferReader(CSV))
+    pq.write_table(table, "in.parquet", write_page_checksum=True)
+    whole = [gzip.compress(CSV), lzma.compress(CSV), Path("in.parquet").read_bytes()][seed % 3]
+    damaged = bytearray(whole)
+    damaged[random.Random(seed).randrange(20, len(whole) // 2)] ^= 4
+    with suppress(SourcesieveError):
+        assert read(write("damaged", damaged)).counts == read(write("in.csv", CSV)).counts
+
+
+def test_a_file_name_that_is_not_utf8_is_explained(write):
+    write(os.fsdecode(b"d/\xe9.csv"), CSV)
+    with pytest.raises(SourcesieveError, match="rename it"):
+        read("d")
 
 
 def test_a_folder_gives_its_data_files_once_each(write):

@@ -1,14 +1,15 @@
 import json
 import random
-from collections import Counter
+from contextlib import suppress
 
-import numpy as np
 import pytest
 
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.errors import SourcesieveError
+from sourcesieve.pipeline.readers.blocks import Block, Part
+from sourcesieve.pipeline.readers.dicts import as_bytes
 from sourcesieve.pipeline.readers.flat_json import parse_flat
-from sourcesieve.pipeline.readers.messages import batch_of_messages
+from sourcesieve.pipeline.readers.json_lines import parse_json_lines
 from tests.pipeline.reading import read
 
 
@@ -69,6 +70,8 @@ def test_blank_lines_crlf_and_a_byte_order_mark_change_nothing(write):
     [
         (lines({"who": "a", "whatt": 1}), 'no column "what"; did you mean "whatt"'),
         ('[\n  {"who": "a", "what": 1}\n]', "JSON array"),
+        ('{\n  "who": "a", "what": 1\n}', "JSON over several lines"),
+        (lines({"who": "a", "what": 1}).encode("utf-16"), "--encoding"),
     ],
 )
 def test_a_file_that_does_not_fit_says_why(write, content, message):
@@ -76,38 +79,57 @@ def test_a_file_that_does_not_fit_says_why(write, content, message):
         read(write("in.json", content))
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_every_way_of_parsing_agrees_with_pythons_json_module(write, seed):
+@pytest.mark.parametrize("late", [{"geo.city": "x"}, {"Geo.City": "x"}, {"GEO": {"City": "x"}}])
+def test_a_key_that_the_first_records_lack_is_found(write, late):
+    write("in.jsonl", lines(*[{"who": "a"}] * 100, {"who": "b"} | late))
+    assert read("in.jsonl", values=["geo.city"]).counts == {("a", None): 100, ("b", "x"): 1}
+
+
+@pytest.mark.parametrize("others", ["", "broken\n"])
+def test_the_limit_on_nesting_is_exact(write, others):
+    def nested(levels):
+        return '{"who":"a","what":"[{","n":' + "[" * (levels - 1) + "]" * (levels - 1) + "}\n"
+
+    result = read(write("in.jsonl", nested(500) + nested(501) + nested(10**6) + others))
+    assert (result.counts, result.ledger.rejected["nested over 500 levels"]) == (
+        {("a", "[{"): 1},
+        2,
+    )
+    assert read(write("in.jsonl", nested(500) + others)).ledger.used == 1
+
+
+def random_line(rng, scalars, extras):
+    what = f'"what": {rng.choice(scalars)}'
+    members = ['"who": "a"', what] if not extras else [f'"who":{rng.choice(scalars)}', what]
+    members += [f'"more": {extra}' for extra in rng.sample(extras, min(1, len(extras)))]
+    return "{" + ", ".join(members) + "}"
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_every_way_of_parsing_agrees_with_pythons_json_module(seed):
     rng = random.Random(seed)
-    texts = ["a", "b c", "é", "null", "{", "x:y", *rng.sample([",", '"', "\\", '","who":"z'], 1)]
-    rows = [
-        json.dumps({"who": rng.choice(texts), "what": rng.choice(texts)}, ensure_ascii=False)
-        for _ in range(4)
-    ]
-    at = rng.randrange(len(rows[-1]))
-    rows[-1] = rows[-1][:at] + rng.choice(["", *'",:}x ']) + rows[-1][at + 1 :]
-    expected = Counter()
+    texts = ["a", "b c", "é", "null", "{", "x:y", ",", '"', "\\", '","what":7', "😀"]
+    scalars = [json.dumps(text, ensure_ascii=rng.random() < 0.3) for text in texts]
+    scalars = rng.sample([*scalars, "7", "-1.50", "1e3", "1" * 22, "true", "null"], 1 + seed % 3)
+    extras = ['[1, {"what": 2}]', '{"who": []}', "[[[[[0]]]]]", r'"\ud800"', "NaN"]
+    extras = rng.sample(extras, rng.choice([0, 2]))
+    rows = [random_line(rng, scalars, extras) for _ in range(5)]
+    for row in rng.sample(range(5), rng.randrange(3)):
+        at = rng.randrange(len(rows[row]))
+        rows[row] = rows[row][:at] + rng.choice(["", *'",:{}x0 \t\r\\']) + rows[row][at + 1 :]
+
+    expected = []
     for row in rows:
-        try:
-            record = json.loads(row)
-        except ValueError:
-            continue
-        if who := record.get("who", "").strip():
-            expected[who, record.get("what", "").strip() or None] += 1
-    values = [{"name": "what", "kind": "category"}]
-    assert read(write("in.jsonl", "\n".join(rows)), values=values).counts == expected
+        with suppress(ValueError):
+            record = json.loads(row, parse_int=str, parse_float=str)
+            expected.append([as_bytes(record.get(key)) for key in ("who", "what")])
+    block = Block("".join(row + "\n" for row in rows).encode(), None, (Part(0, "in", 1),))
+    batch = parse_json_lines(block, Config(source="who", values=["what"]))
+    assert batch.read == len(rows)
+    assert [list(map(as_bytes, row.values())) for row in batch.fields.to_pylist()] == expected
 
 
 def test_flat_lines_take_the_quick_way():
     data = b'{"a": "x", "b": 1.50}\n{"a": null, "b": "null"}\n'
     fields = parse_flat(data, Config(source="b", values=["a"]))
     assert fields.to_pydict() == {"b": [b"1.50", b"null"], "a": [b"x", None]}
-
-
-def test_each_message_is_one_record_with_its_own_arrival():
-    payloads = [b'{\n "who": "a"\n}', b"", b'{"who": "b"}{"who": "c"}', b'{"who": "d"}']
-    config = Config(source="who", values=["what"])
-    batch = batch_of_messages(payloads, np.arange(4), config, "topic", np.arange(10, 14))
-    assert (batch.read, batch.arrivals.tolist()) == (4, [0, 3])
-    malformed = batch.malformed["not a JSON object"]
-    assert batch.origin.places(malformed).to_pylist() == ["topic offset 11", "topic offset 12"]
