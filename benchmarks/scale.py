@@ -23,7 +23,7 @@ def measure(sources: int) -> str:
     from sourcesieve.pipeline.counting.records import interpret
     from sourcesieve.pipeline.readers.tables import batches_of_table
     from sourcesieve.pipeline.simulate import Simulation
-    from sourcesieve.pipeline.transforms.merge import by_source
+    from sourcesieve.pipeline.transforms.merge import spread
 
     values = [{"name": name, "kind": "category"} for name in ("country", "device")]
     config, simulation = Config(source="publisher", values=values), Simulation("clicks", sources)
@@ -32,7 +32,7 @@ def measure(sources: int) -> str:
         batches = batches_of_table(simulation.records(records, 0, 3_600), config)
         tables = [t for b in batches for t in count_records(interpret(b, config), config).counts]
         ((_, segment, counts),) = by_pane(merge(tables))
-        return dict(by_source(segment, counts))
+        return dict(spread(segment, counts))
 
     def size(parts: dict) -> int:
         return sum(len(pickle.dumps(part)) for part in parts.values())

@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from ..monitors.errors import SourcesieveError
-from .live.inputs.kafka import Topic, client_library, client_settings, connect
+from ..monitors.json_text import json_objects
+from .live.inputs.brokers import Topic, client_library, client_settings, connect
 from .simulate import Simulation
-from .writing import json_lines
 
 _TICKS_PER_SECOND = 5
 
@@ -44,7 +44,7 @@ def write_kafka(tables: Iterable[pa.Table], url: str) -> None:
     producer = connect(client_library().Producer, settings)
     for table in tables:
         stamps = table["time"].cast(pa.int64()).to_pylist()
-        for line, stamp in zip(json_lines(table).to_pylist(), stamps, strict=True):
-            producer.produce(topic.name, line.rstrip(), timestamp=stamp)
+        for line, stamp in zip(json_objects(table).to_pylist(), stamps, strict=True):
+            producer.produce(topic.name, line, timestamp=stamp)
         while producer.flush(1):  # in short waits, so that Ctrl-C is heard
             pass

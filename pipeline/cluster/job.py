@@ -11,12 +11,13 @@ from contextlib import closing
 import apache_beam as beam
 
 from ...monitors.config import Config
-from ...monitors.errors import ConfigError
+from ...monitors.errors import ConfigError, SourcesieveError
 from ...monitors.results import WindowResult
 from ...monitors.store import Store, digest
 from ..counting.kinds import with_kinds
-from ..live.inputs.kafka import KafkaReader, Topic, client_settings
-from ..live.stream import Stream
+from ..live.inputs.brokers import Brokers, Topic, client_library, client_settings
+from ..live.inputs.kafka import FROM_THE_END, KafkaReader
+from ..live.sample import first_deliveries, settle_stream
 from ..options import DATAFLOW, pipeline_options, runner_of
 from ..settle import settle
 from ..transforms.accounts import KeepAccounts
@@ -26,10 +27,10 @@ from ..transforms.write import WriteResults
 from .kafka import ReadKafka
 from .launch import check_launch, run_job
 from .pubsub import ReadPubSub
-from .share import ask_brokers
 
 log = logging.getLogger("sourcesieve.watch")
 
+_REQUEST_SECONDS = 30
 _SAMPLE_SECONDS = 5  # how long a job that needs no sample waits for one, to check its config
 
 
@@ -81,17 +82,22 @@ def _is_new(result: WindowResult, store: Store) -> bool:
 
 
 def _from_kafka(url: str, config: Config) -> tuple[Config, beam.PTransform, str]:
-    earliest = ask_brokers(url, config, "earliest")
+    topic = Topic.parse(url)
+    try:
+        earliest = Brokers(topic, config.live.kafka, _REQUEST_SECONDS).offsets("earliest")
+    except client_library().KafkaException as error:
+        cause = error.args[0].str()
+        raise SourcesieveError(f"cannot read {topic.name} on {topic.brokers}: {cause}") from None
     starts = sorted((partition, first.offset) for partition, first in earliest.items())
     patience = time.monotonic() + _SAMPLE_SECONDS
     declared = all(value.kind for value in config.values)
     with closing(KafkaReader(url, config)) as reader:
-        sample = Stream(reader, config).sample(lambda: declared and time.monotonic() > patience)
-    config = settle(config, sample)
+        first = first_deliveries(reader, config, lambda: declared and time.monotonic() > patience)
+    config = settle_stream(config, first)
     # A job that reads the same records again has the same name, so that they count once.
     name = digest(repr((url, starts, config)).encode())
-    settings = client_settings(Topic.parse(url), config.live.kafka)
-    if settings.get("auto.offset.reset", "earliest") != "earliest":
+    settings = client_settings(topic, config.live.kafka)
+    if settings.get("auto.offset.reset") in FROM_THE_END:
         name = uuid.uuid4().hex
     return config, ReadKafka(url, config, len(starts)), name
 

@@ -4,7 +4,6 @@ Beam's own Kafka connector hands Python one record at a time, and any producer's
 its watermark. Here an element is a batch, and the runner's checkpoints hold offsets and clocks.
 """
 
-import pickle
 import time
 import uuid
 from collections.abc import Iterator
@@ -22,8 +21,9 @@ from .share import Share
 
 _TURN_SECONDS = 2  # how long a share with a backlog reads before it lets the runner checkpoint
 _MAX_PAUSE_SECONDS, _PAUSES_IN_A_PANE = 10, 30  # fuller batches make for less state in the runner
+_MAX_REST_SECONDS = 600  # then the runner has given the share to another worker
 
-_resting: dict[tuple[str, int], tuple["Bookmark", Share]] = {}
+_resting: dict[tuple[str, int], tuple["Position", Share, float]] = {}
 """This process's shares between their turns. Any instance of the DoFn may get the next turn."""
 
 
@@ -40,7 +40,7 @@ class ReadKafka(beam.PTransform):
 
 
 @dataclass(frozen=True)
-class Bookmark:
+class Position:
     """Beam's restriction: everything from here on. None stands for nothing."""
 
     state: bytes | None = None
@@ -51,28 +51,28 @@ class Bookmark:
 class Tracker(RestrictionTracker):
     """A partition is read in order, so the only split is between what was read and the rest."""
 
-    def __init__(self, bookmark: Bookmark | None) -> None:
-        self.bookmark = bookmark
+    def __init__(self, position: Position | None) -> None:
+        self.position = position
 
-    def current_restriction(self) -> Bookmark | None:
-        return self.bookmark
+    def current_restriction(self) -> Position | None:
+        return self.position
 
     def current_progress(self) -> RestrictionProgress:
-        return RestrictionProgress(completed=0, remaining=_size(self.bookmark))
+        return RestrictionProgress(completed=0, remaining=_size(self.position))
 
-    def try_claim(self, position: Bookmark) -> bool:
-        """Claim the records up to a later bookmark."""
-        self.bookmark = self.bookmark and position
-        return self.bookmark is not None
+    def try_claim(self, later: Position) -> bool:
+        """Claim the records up to a later position."""
+        self.position = self.position and later
+        return self.position is not None
 
-    def try_split(self, fraction_of_remainder: float) -> tuple[None, Bookmark] | None:
-        if fraction_of_remainder or not self.bookmark:
+    def try_split(self, fraction_of_remainder: float) -> tuple[None, Position] | None:
+        if fraction_of_remainder or not self.position:
             return None
-        rest, self.bookmark = self.bookmark, None
+        rest, self.position = self.position, None
         return None, rest
 
     def check_done(self) -> None:
-        if self.bookmark:
+        if self.position:
             raise ValueError("a topic has no end, so its reader must hand on the rest")
 
     def is_bounded(self) -> bool:
@@ -83,13 +83,13 @@ class _Read(beam.DoFn, beam.RestrictionProvider):
     def __init__(self, url: str, config: Config) -> None:
         self.url, self.config, self.job = url, config, uuid.uuid4().hex
 
-    def initial_restriction(self, element: tuple[int, int]) -> Bookmark:
-        return Bookmark()
+    def initial_restriction(self, element: tuple[int, int]) -> Position:
+        return Position()
 
-    def create_tracker(self, restriction: Bookmark | None) -> Tracker:
+    def create_tracker(self, restriction: Position | None) -> Tracker:
         return Tracker(restriction)
 
-    def restriction_size(self, element: tuple[int, int], restriction: Bookmark | None) -> int:
+    def restriction_size(self, element: tuple[int, int], restriction: Position | None) -> int:
         return _size(restriction)
 
     @beam.DoFn.unbounded_per_element()
@@ -101,34 +101,38 @@ class _Read(beam.DoFn, beam.RestrictionProvider):
             ManualWatermarkEstimator.default_provider()
         ),
     ) -> Iterator[Any]:
-        if not (bookmark := tracker.current_restriction()):
+        if not (position := tracker.current_restriction()):
             return
-        share, ends = self._resume(which, bookmark), time.monotonic() + _TURN_SECONDS
+        share, ends = self._resume(which, position), time.monotonic() + _TURN_SECONDS
         while True:
-            batches = share.poll()
-            bookmark = Bookmark(pickle.dumps(share.state), share.backlog)
-            _resting[self.job, which[0]] = bookmark, share
-            if not tracker.try_claim(bookmark):
-                return
-            reached = Timestamp(max(share.watermark, EARLIEST // SECOND))
+            batches = share.read()
+            position = Position(share.state, share.reader.backlog)
+            if not (claimed := tracker.try_claim(position)):
+                break
+            reached = Timestamp(max(share.stream.watermark, EARLIEST // SECOND))
             yield from (beam.window.TimestampedValue(batch, reached) for batch in batches)
             watermark.set_watermark(reached)
-            if not bookmark.backlog or time.monotonic() > ends:
+            if not share.reader.behind or time.monotonic() > ends:
                 break
-        pause = min(_MAX_PAUSE_SECONDS, self.config.pane // _PAUSES_IN_A_PANE)
-        tracker.defer_remainder(Duration(0 if bookmark.backlog else pause))
+        # Only here is it sure to stand at a position: a read that fails may have taken messages.
+        _resting[self.job, which[0]] = position, share, time.monotonic()
+        if claimed:
+            pause = min(_MAX_PAUSE_SECONDS, self.config.pane // _PAUSES_IN_A_PANE)
+            tracker.defer_remainder(Duration(0 if share.reader.behind else pause))
 
-    def _resume(self, which: tuple[int, int], bookmark: Bookmark) -> Share:
-        """The open share if it stands at the bookmark. After a failure it has read past it."""
-        stands_at, share = _resting.pop((self.job, which[0]), (None, None))
-        if share and stands_at == bookmark:
+    def _resume(self, which: tuple[int, int], position: Position) -> Share:
+        """The open share if it stands at the position. After a failure it has read past it."""
+        for key, (_, _, since) in _resting.copy().items():
+            if time.monotonic() - since > _MAX_REST_SECONDS and (left := _resting.pop(key, None)):
+                left[1].close()
+        stands_at, share, _ = _resting.pop((self.job, which[0]), (None, None, None))
+        if share and stands_at == position:
             return share
         if share:
             share.close()
-        state = pickle.loads(bookmark.state) if bookmark.state else None
-        return Share(self.url, self.config, which, state)
+        return Share(self.url, self.config, which, position.state)
 
 
-def _size(bookmark: Bookmark | None) -> int:
+def _size(position: Position | None) -> int:
     """Dataflow scales its workers by this."""
-    return bookmark.backlog if bookmark else 0
+    return position.backlog if position else 0

@@ -14,10 +14,13 @@ from ...monitors.counting.counts import Counts
 from ...monitors.errors import ConfigError, SourcesieveError
 from ...monitors.folder import Folder
 from ...monitors.ledger import Ledger
+from ..dead_letters import DeadLetters
 from .clock import UNSET, Clock
 
 FORMAT_VERSION = 1
 NAME = "checkpoint.zip"
+JOB_NAME = "watch"
+"""Of the ledger and the dead letters in the store."""
 
 _COUNTED_BY = ("source", "time", "window", "every", "segment", "context")
 _CLOCK_KEYS = ("time", "records", "purged", "held", "waiting")
@@ -35,12 +38,11 @@ class Checkpoint:
     """Every window that ends by this time has its verdicts in the store."""
     ledger: Ledger = field(default_factory=Ledger)
     counts: Counts | None = None
-    dead_letters: pa.Table | None = None
-    """Those since the previous checkpoint, which may not be in the store yet."""
+    dead_letters: DeadLetters = field(default_factory=lambda: DeadLetters(JOB_NAME))
 
 
 def save(folder: Folder, checkpoint: Checkpoint) -> None:
-    clocks = checkpoint.clocks
+    clocks, letters = checkpoint.clocks, checkpoint.dead_letters
     state = {
         "format": FORMAT_VERSION,
         "input": checkpoint.input,
@@ -49,8 +51,10 @@ def save(folder: Folder, checkpoint: Checkpoint) -> None:
         "clocks": {at: {key: vars(c)[key] for key in _CLOCK_KEYS} for at, c in clocks.items()},
         "stored_until": checkpoint.stored_until,
         "ledger": _LEDGER.dump_python(checkpoint.ledger),
+        "dead_letter_file": letters.file,
     }
-    tables = {"counts": checkpoint.counts, "dead-letters": checkpoint.dead_letters} | {
+    held = pa.concat_tables(letters.held) if letters.held else None
+    tables = {"counts": checkpoint.counts, "dead-letters": held} | {
         f"votes-{at}": pa.table({"source": c.sources, "vote": c.votes, "heard": c.heard})
         for at, c in clocks.items()
     }
@@ -134,6 +138,9 @@ def _assembled(state: dict[str, Any], tables: dict[str, pa.Table]) -> Checkpoint
         votes, heard = (column.to_numpy().copy() for column in numbers)
         names = sources.combine_chunks()
         clocks[int(at)] = Clock(sources=names, votes=votes, heard=heard, **scalars)
+    letters = DeadLetters(JOB_NAME, state.get("dead_letter_file", 0))
+    if "dead-letters" in tables:
+        letters.add(tables["dead-letters"])
     return Checkpoint(
         input=state["input"],
         config=Config.model_validate(state["config"]),
@@ -142,5 +149,5 @@ def _assembled(state: dict[str, Any], tables: dict[str, pa.Table]) -> Checkpoint
         stored_until=state["stored_until"],
         ledger=_LEDGER.validate_python(state["ledger"]),
         counts=tables["counts"].to_batches()[0] if "counts" in tables else None,
-        dead_letters=tables.get("dead-letters"),
+        dead_letters=letters,
     )

@@ -6,6 +6,7 @@ of the records alone, never on how they were cut into batches.
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -44,32 +45,24 @@ class Clock:
     waiting: bool = False
     """Whether most sources are past a closing that a ceiling put off."""
 
+    @property
+    def nbytes(self) -> int:
+        return self.sources.nbytes + self.votes.nbytes + self.heard.nbytes
+
     def advance(
-        self, sources: pa.DictionaryArray, stamps: np.ndarray, ceiling: int, config: Config
+        self, sources: pa.DictionaryArray, stamps: np.ndarray, ceilings: np.ndarray, config: Config
     ) -> np.ndarray:
-        """Take records' votes, and return the time that each record found. All are in seconds."""
+        """Take records' votes, and return the time that each record found. All are in seconds.
+
+        No record moves the clock beyond its ceiling.
+        """
         voters = self._enrol(sources.dictionary)[sources.indices.to_numpy()]
         found = np.empty(len(stamps), np.int64)
-        if self.waiting and len(stamps):  # the file that it waited for is being read
-            ceiling = min(ceiling, int(stamps[:FIRST_RECORDS].min()))
-        at = 0
-        while at < len(stamps):
-            closing = next_closing(self.time, config)
-            stretch = slice(at, at + _STRIDE)
-            winner = None
-            if closing <= ceiling and not self.held:
-                winner = self._first_majority(voters[stretch], stamps[stretch], closing)
-            if winner is not None:
-                stretch = slice(at, at + winner + 1)
-            found[stretch] = self.time
-            self._vote(voters[stretch], stamps[stretch])
-            if winner is not None:
-                self.move_to(min(_majority(self.votes[self.votes != UNSET]), ceiling), config)
-            at = stretch.stop
+        starts = np.flatnonzero(np.diff(ceilings, prepend=UNSET - 1))
+        for start, stop in pairwise([*starts, len(stamps)]):
+            run = slice(start, stop)
+            found[run] = self._count_votes(voters[run], stamps[run], int(ceilings[start]), config)
         self._strike_off()
-        closing = next_closing(self.time, config)
-        if len(stamps):
-            self.waiting = ceiling < closing <= _majority(self.votes)
         return found
 
     def give_up_waiting(self, since: int, now: int, config: Config) -> None:
@@ -96,6 +89,37 @@ class Clock:
                 self.votes[self.heard < min(self.purged, _majority(heard))] = UNSET
             self.purged = self.records
 
+    def forget_quietest_half(self) -> None:
+        self.votes[self.heard <= _majority(self.heard)] = UNSET
+        self._strike_off()
+
+    def _count_votes(
+        self, voters: np.ndarray, stamps: np.ndarray, ceiling: int, config: Config
+    ) -> np.ndarray:
+        if self.waiting:  # the file that it waited for is being read
+            ceiling = min(ceiling, int(stamps[:FIRST_RECORDS].min()))
+        found, at = np.empty(len(stamps), np.int64), 0
+        while at < len(stamps):
+            closing = next_closing(self.time, config)
+            stretch, winner = slice(at, at + _STRIDE), None
+            if closing <= ceiling and not self.held:
+                winner = self._first_majority(voters[stretch], stamps[stretch], closing)
+            if winner is not None:
+                stretch = slice(at, at + winner + 1)
+            found[stretch] = self.time
+            self._vote(voters[stretch], stamps[stretch])
+            if winner is not None:
+                self.move_to(min(_majority(self.votes[self.votes != UNSET]), ceiling), config)
+            at = stretch.stop
+        closing = next_closing(self.time, config)
+        self.waiting = ceiling < closing and self._lead(closing) > 0
+        return found
+
+    def _lead(self, closing: int) -> int:
+        """By how many the votes at or past a time outnumber the others."""
+        ahead, cast = np.count_nonzero(self.votes >= closing), np.count_nonzero(self.votes != UNSET)
+        return int(2 * ahead - cast)
+
     def _enrol(self, names: pa.Array) -> np.ndarray:
         """Each name's place among the sources. A newcomer has no vote yet."""
         named = pc.index_in(self.sources, names).fill_null(-1).to_numpy()
@@ -120,10 +144,10 @@ class Clock:
 
     def _first_majority(self, voters: np.ndarray, stamps: np.ndarray, closing: int) -> int | None:
         """The first of these records after which most votes are at or past `closing`."""
-        ahead = stamps >= closing
-        lead = 2 * np.count_nonzero(self.votes >= closing) - np.count_nonzero(self.votes != UNSET)
+        ahead, lead = stamps >= closing, self._lead(closing)
         if lead + 2 * np.count_nonzero(ahead) <= 0:
             return None
+        # A record replaces its source's last vote, which may be among these records.
         order = np.sort(voters * _STRIDE + np.arange(len(voters))) % _STRIDE
         replaced = self.votes[voters]
         again = np.flatnonzero(voters[order[1:]] == voters[order[:-1]])
@@ -136,13 +160,16 @@ class Clock:
         return int(won[0]) if len(won) else None
 
 
-def is_shuffled(sources: pa.DictionaryArray, stamps: np.ndarray, config: Config) -> bool:
+def is_shuffled(
+    sources: pa.DictionaryArray, stamps: np.ndarray, ceilings: np.ndarray, config: Config
+) -> bool:
     """Whether a running clock would make many sources late, as in a file sorted by source."""
-    found = Clock().advance(sources, stamps, NO_CEILING, config)
+    found = Clock().advance(sources, stamps, ceilings, config)
     late, _ = untimely(stamps * SECOND, found * SECOND, config)
     return len(sources.filter(late).unique()) > _SHUFFLED_SHARE * len(sources.dictionary)
 
 
 def _majority(values: np.ndarray) -> int:
     """The greatest value that more than half reach."""
-    return int(np.quantile(values, 0.5, method="lower"))
+    middle = (len(values) - 1) // 2
+    return int(np.partition(values, middle)[middle])

@@ -1,5 +1,7 @@
 """The Beam job that judges closed windows, with the transforms of `scan`."""
 
+import gc
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,13 +9,15 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.transforms import window as beam_windows
 
+from ...monitors.counting.counts import merge, split
 from ...monitors.folder import Folder
 from ...monitors.store import Store
 from ...monitors.windows import Window
+from ..counting.limits import count_sources, pool_segments, segments_to_judge
 from ..transforms.judge import JudgeCounts
 from ..transforms.write import WriteResults
 from . import checkpoint
-from .open_counts import counts_by_segment
+from .open_counts import between
 
 
 def judge_windows(windows: Sequence[Window], store: Store, options: PipelineOptions) -> None:
@@ -22,20 +26,32 @@ def judge_windows(windows: Sequence[Window], store: Store, options: PipelineOpti
     _ = (
         pipeline
         | "Start" >> beam.Impulse()
-        | "ReadCounts" >> beam.FlatMap(_read, store.folder.location, windows)
+        | "ReadCounts" >> beam.FlatMap(_read_counts, store.folder.location, windows)
         | "Window" >> beam.WindowInto(_StartingAtStamp(windows[0].end - windows[0].start))
         # Left to assign windows itself, it would also judge the sliding ones that are still open.
         | JudgeCounts(store.config.model_copy(update={"window": None}))
         | WriteResults(store)
     )
     pipeline.run().wait_until_finish()
+    gc.collect()  # a run leaves cycles behind, which would linger for many windows
 
 
-def _read(_impulse: bytes, location: str, windows: Sequence[Window]) -> Iterator[Any]:
+def _read_counts(_impulse: bytes, location: str, windows: Sequence[Window]) -> Iterator[Any]:
+    """`(segment, Counts)` for each window, stamped with its start."""
     saved = checkpoint.load(Folder(location))
     assert saved
-    for window, segment, counts in counts_by_segment(saved.counts, windows):
-        yield beam_windows.TimestampedValue((segment, counts), window.start)
+    assert saved.counts
+    counts = saved.counts.filter(between(saved.counts, windows[0].start, windows[-1].end))
+    panes = {pane: table for (pane,), table in split(counts, ["pane"])}
+    starts = sorted(panes)
+    for window in windows:
+        inside = starts[bisect_left(starts, window.start) : bisect_left(starts, window.end)]
+        whole = merge(map(panes.__getitem__, inside)) if len(inside) > 1 else panes[inside[0]]
+        if len(names := whole["segment"].dictionary) > 1:
+            judged = segments_to_judge(names, count_sources(whole, whole["segment"]))
+            whole = pool_segments(whole, judged)
+        for (segment,), table in split(whole, ["segment"]):
+            yield beam_windows.TimestampedValue((segment, table), window.start)
 
 
 class _StartingAtStamp(beam_windows.NonMergingWindowFn):

@@ -1,133 +1,132 @@
-"""The counts of the windows that are still open, and the limits that keep them bounded."""
+"""The counts of the windows that are still open, kept within their limits."""
 
-from collections.abc import Iterator, Sequence
+import logging
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...monitors.config import Config
-from ...monitors.counting.coded import codes, compact, recode, run_starts
-from ...monitors.counting.counts import Counts, RunningTotal, merge, split, total
-from ...monitors.windows import Window
+from ...monitors.counting.coded import codes, recode
+from ...monitors.counting.counts import Counts, RunningTotal, detached
+from ...monitors.windows import Window, iso
 from ..counting.lateness import first_window_end
+from ..counting.limits import PANE_BYTES, are_large, bytes_by_source, count_sources, crowd_out
 from ..counting.records import Records
 from ..counting.times import SECOND
 
-MAX_OPEN_BYTES = 1 << 30  # about 25 million rows of counts
-MAX_SEGMENTS, MAX_LONE_SEGMENTS = 10_000, 100  # in one window; each costs a judgement and a file
-CROWDED_OUT, OTHER_SEGMENTS = "over the memory limit", "(other)"
+log = logging.getLogger("sourcesieve.watch")
 
-# A source is large if it holds this share of the open counts, and this many times the median.
-_LARGE_SHARE, _LARGE_MULTIPLE = 0.1, 10
+MAX_OPEN_BYTES = 1 << 30  # about 25 million rows of counts
+MAX_LONE_WINDOWS = 1_000  # that close at once; judging them takes seconds
+MAX_WINDOWS_PER_RUN = 500  # a signal waits for the run to end
+_MAX_ROWS_PER_RUN = 8_000_000  # sliding windows each take a copy of their panes
 
 
 class OpenCounts:
     def __init__(self, config: Config, counts: Counts | None = None) -> None:
         self._config = config
+        self._length = config.window or 0
+        self._step = config.every or self._length
+        self._judged: pa.Array | None = None  # the sources of the windows that closed last
         self._replace(counts)
 
+    @property
+    def is_filling(self) -> bool:
+        return self._bytes > MAX_OPEN_BYTES / 8
+
+    def total(self) -> Counts | None:
+        return self._sum.total() if self._sum.rows else None
+
+    def admit(self, records: Records) -> Records:
+        """Near the limit, refuse the sources that hold most; then new ones; at last, all."""
+        names = records.source.dictionary
+        if self._refused is not None:
+            records = crowd_out(records, pc.is_in(names, self._refused))
+        if self._known is not None:
+            records = crowd_out(records, pc.invert(pc.is_in(names, self._known)))
+        return records
+
     def add(self, table: Counts) -> None:
-        table = _compacted(table)
-        self._tally.add(table)
-        self._bytes += table.nbytes
+        table = detached(table)
+        self._sum.add(table)
+        self._bytes += table.nbytes + PANE_BYTES * len(table["pane"].dictionary)
         if self._bytes > self._review_at:
             self._replace(self.total())
 
-    def total(self) -> Counts | None:
-        return self._tally.total() if self._tally.rows else None
-
-    def admit(self, records: Records) -> Records:
-        """Near the limit, refuse the sources that hold most; past it, new ones; at last, all."""
-        if self._refused is None:
-            return records
-        names = records.source.dictionary
-        refused = pc.is_in(names, self._refused)
-        if self._known is not None:
-            refused = pc.or_(refused, pc.invert(pc.is_in(names, self._known)))
-        which = np.append(refused.to_numpy(zero_copy_only=False), False)
-        return records.refuse(CROWDED_OUT, which[codes(records.source)])
-
-    def windows(self, after: int, until: int, limit: int) -> list[Window]:
-        """The first windows with records that end after one time and no later than another."""
-        length = self._config.window or 0
-        step = self._config.every or length
-        panes = {pane for t in self._tally.tables for pane in t["pane"].dictionary.to_pylist()}
+    def windows(self, after: int, until: int) -> list[Window]:
+        """A run's worth of the windows with records that end after one time and by another."""
+        if self._count_windows(self._panes(until)) > MAX_LONE_WINDOWS:
+            self._forget_lone_panes(until)
         ends: list[int] = []
-        for pane in sorted(pane for pane in panes if pane < until):
+        for pane in self._panes(until).tolist():
             first = first_window_end(max(pane, ends[-1] if ends else after) * SECOND, self._config)
-            ends += range(first, min(pane + length, until) + 1, step)
-            if len(ends) >= limit:
+            ends += range(first, min(pane + self._length, until) + 1, self._step)
+            if len(ends) >= MAX_WINDOWS_PER_RUN:
                 break
-        return [Window(end - length, end) for end in ends[:limit]]
+        windows = [Window(end - self._length, end) for end in ends[:MAX_WINDOWS_PER_RUN]]
+        return self._that_fit(windows) if windows else []
 
     def drop(self, until: int) -> None:
         """Forget the panes whose windows have all ended by then."""
         if (counts := self.total()) is not None:
-            start = first_window_end(until * SECOND, self._config) - (self._config.window or 0)
-            self._replace(_compacted(counts.filter(_between(counts, start, None))))
+            closed = counts["source"].filter(between(counts, until - self._length, until))
+            self._judged = closed.unique().dictionary_decode()
+            start = first_window_end(until * SECOND, self._config) - self._length
+            self._replace(detached(counts.filter(between(counts, start, np.inf))))
+
+    def _panes(self, until: int) -> np.ndarray:
+        """The starts, in order, of those that begin before a time."""
+        starts = [table["pane"].dictionary.to_numpy() for table in self._sum.tables]
+        panes = np.concatenate([np.empty(0, np.int64), *starts])
+        return np.unique(panes[panes < until])
+
+    def _count_windows(self, panes: np.ndarray) -> int:
+        """About how many hold these panes, which are in order."""
+        return int(np.minimum(np.diff(panes, append=np.inf), self._length).sum()) // self._step
+
+    def _that_fit(self, windows: list[Window]) -> list[Window]:
+        pane = self._sum.total()["pane"]
+        starts = pane.dictionary.to_numpy()
+        rows = np.bincount(codes(pane), minlength=len(starts))[np.argsort(starts)]
+        edges = np.searchsorted(np.sort(starts), [(w.start, w.end) for w in windows])
+        copied = np.diff(np.append(0, np.cumsum(rows))[edges]).cumsum()
+        return windows[: np.count_nonzero(copied <= max(_MAX_ROWS_PER_RUN, len(pane)))]
+
+    def _forget_lone_panes(self, until: int) -> None:
+        """One source can open a window with every record, which would keep the others waiting."""
+        counts, length = self._sum.total(), self._length
+        starts = counts["pane"].dictionary.to_numpy()
+        stretch = recode(counts["pane"], lambda _: pa.array(starts // length))
+        shared = stretch.dictionary.to_numpy()[count_sources(counts, stretch) > 1]
+        if self._step < length:  # a sliding window lies in two stretches
+            shared = np.concatenate([shared - 1, shared, shared + 1])
+        lone = ~np.isin(starts // length, shared) & (starts + length <= until)
+        if (windows := self._count_windows(np.sort(starts[lone]))) > MAX_LONE_WINDOWS:
+            log.warning(
+                f"About {windows:,} windows from {iso(int(starts[lone].min()))} on are not judged, "
+                "since each has only one source. Is its clock wrong?"
+            )
+            self._replace(detached(counts.filter(~lone[codes(counts["pane"])])))
 
     def _replace(self, counts: Counts | None) -> None:
-        self._tally, self._bytes = RunningTotal(), 0
+        self._sum, self._bytes = RunningTotal(), 0
         self._refused: pa.Array | None = None
         self._known: pa.Array | None = None
         if counts is not None and len(counts):
-            self._tally.add(counts)
-            self._bytes = counts.nbytes
+            self._sum.add(counts)
+            names, held = counts["source"].dictionary, bytes_by_source(counts)
+            self._bytes = int(held.sum())
             if self._bytes > MAX_OPEN_BYTES / 4:
-                names, held = counts["source"].dictionary, _bytes_held(counts)
-                large = held > max(_LARGE_SHARE * held.sum(), _LARGE_MULTIPLE * np.median(held))
-                self._refused = names if self._bytes > MAX_OPEN_BYTES else names.filter(large)
-                self._known = names if self._bytes > MAX_OPEN_BYTES * 3 / 4 else None
+                large = are_large(held)
+                others = held[~large].sum()  # one that overshot must not crowd out the rest
+                self._refused = names if others > MAX_OPEN_BYTES else names.filter(large)
+                if others > MAX_OPEN_BYTES * 3 / 4:
+                    self._known = self._judged or names
         self._review_at = self._bytes + MAX_OPEN_BYTES // 8
 
 
-def counts_by_segment(
-    counts: Counts, windows: Sequence[Window]
-) -> Iterator[tuple[Window, str, Counts]]:
-    """The totalled counts of the open panes, as those of each window and segment."""
-    counts = counts.filter(_between(counts, windows[0].start, windows[-1].end))
-    panes = {pane: table for (pane,), table in split(counts, ["pane"])}
-    for window in windows:
-        parts = [table for pane, table in panes.items() if window.start <= pane < window.end]
-        whole = _pool_small_segments(merge(parts) if len(parts) > 1 else parts[0])
-        for (segment,), table in split(whole, ["segment"]):
-            yield window, segment, table
-
-
-def _pool_small_segments(counts: Counts) -> Counts:
-    """A source can make up segments without end, but is then alone in them."""
-    names = counts["segment"].dictionary
-    if len(names) <= MAX_LONE_SEGMENTS:
-        return counts
-    width = len(counts["source"].dictionary)
-    pairs = np.sort(codes(counts["segment"]).astype(np.int64) * width + codes(counts["source"]))
-    sources = np.bincount(pairs[run_starts(pairs)] // width, minlength=len(names))
-    pooled = (sources == 1) & (np.count_nonzero(sources == 1) > MAX_LONE_SEGMENTS)
-    pooled[np.lexsort((pc.rank(names).to_numpy(), -sources))[MAX_SEGMENTS:]] = True
-    if not pooled.any():
-        return counts
-    segment = recode(counts["segment"], lambda _: pc.if_else(pooled, OTHER_SEGMENTS, names))
-    return total(counts.set_column(0, "segment", segment))
-
-
-def _bytes_held(counts: Counts) -> np.ndarray:
-    """By source. The text of a key is shared among the rows that have it."""
-    sizes = np.full(len(counts), 4.0 * (counts.num_columns + 1))
-    for column in counts.drop_columns("count").columns:
-        if pa.types.is_string(column.dictionary.type):
-            lengths = np.append(pc.binary_length(column.dictionary), 0)
-            users = np.bincount(codes(column), minlength=len(lengths))
-            sizes += (lengths / np.maximum(users, 1))[codes(column)]
-    return np.bincount(codes(counts["source"]), sizes, len(counts["source"].dictionary))
-
-
-def _between(counts: Counts, start: int, end: int | None) -> np.ndarray:
+def between(counts: Counts, start: float, end: float) -> np.ndarray:
+    """Which rows are of panes that begin in a span of time."""
     panes = counts["pane"].dictionary.to_numpy()
-    return ((panes >= start) & (end is None or panes < end))[codes(counts["pane"])]
-
-
-def _compacted(counts: Counts) -> Counts:
-    """Without the dictionary entries of rows that are gone, which would pile up for ever."""
-    columns = [compact(c) if pa.types.is_dictionary(c.type) else c for c in counts.columns]
-    return pa.record_batch(columns, counts.column_names)
+    return ((panes >= start) & (panes < end))[codes(counts["pane"])]

@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,13 +11,15 @@ import pyarrow.compute as pc
 from ...monitors.config import Config
 from ...monitors.counting.coded import codes, compact, encode
 from ..counting.fields import as_names
-from ..counting.records import MAX_FIELD_BYTES, NOT_UTF8, interpret
+from ..counting.records import MAX_FIELD_BYTES
 from ..counting.times import EARLIEST, SECOND, parse_times
 from ..readers.batch import Batch
 from .clock import NO_CEILING, UNSET, Clock, is_shuffled
 from .inputs.reader import Delivery, Reader
 
-_SAMPLE_WANTED, _SAMPLE_USED = 1_000, 50_000  # records
+MAX_VOTE_BYTES = 128 << 20  # about 4 million sources
+
+_RECORDS_FOR_LAG = 1_000
 _MAX_ZONE_OFFSET = 14 * 3_600  # seconds; a local time without a zone is read as UTC
 _MAX_WINDOWS_AHEAD = 50  # of the slowest partition, which bounds the counts held in a replay
 _MARKS_IN_IDLE, _MIN_SECONDS_BETWEEN_MARKS = 10, 0.3
@@ -39,10 +40,9 @@ class Stream:
     def __init__(
         self, reader: Reader, config: Config, clocks: dict[int, Clock] | None = None
     ) -> None:
-        self.reader, self.config, self.clocks = reader, config, clocks or {}
+        self._reader, self.config, self.clocks = reader, config, clocks or {}
         self.lag = 0.0
         """Seconds by which the records last read were old; 0 if there were none."""
-        self._sampled: list[Delivery] = []
         self.quiet: set[int] = set()
         """The partitions that had no record in the last idle period."""
         self._marks = deque([self._mark()])
@@ -52,37 +52,21 @@ class Stream:
         """In seconds."""
         return min((clock.time for clock in self.clocks.values()), default=UNSET)
 
-    def sample(self, stop: Callable[[], bool]) -> list[Batch]:
-        """Wait for the first records, which the next `poll` still gives. Empty if stopped."""
-        read, parsed, first = 0, 0, time.monotonic()
-        while parsed < _SAMPLE_WANTED and read < _SAMPLE_USED and not self.reader.ended:
-            if stop():
-                return []
-            if not read:
-                first = time.monotonic()
-            elif time.monotonic() - first > self.config.live.idle:
-                break
-            for delivery in self.reader.read():
-                read, parsed = read + delivery.batch.read, parsed + len(delivery.batch.positions)
-                self._sampled.append(delivery)
-        return [_as_sample(delivery, self.config) for delivery in self._sampled]
-
-    def poll(self) -> list[Batch]:
-        deliveries, self._sampled = self._sampled or self.reader.read(), []
-        watermark = self.watermark
-        for partition in self.reader.partitions:
-            if partition not in self.clocks:
-                self.clocks[partition] = Clock(watermark)
-        self.lag = 0
+    def receive(self, deliveries: list[Delivery]) -> list[Batch]:
+        """Call this with what each read gave, even with nothing: silence moves clocks too."""
+        watermark, self.lag = self.watermark, 0
+        for partition in set(self._reader.partitions) - self.clocks.keys():
+            self.clocks[partition] = Clock(watermark)
         batches = [self._stamped(delivery) for delivery in deliveries]
+        clocks = self.clocks.values()
+        while sum(clock.nbytes for clock in clocks) > MAX_VOTE_BYTES:
+            max(clocks, key=lambda clock: clock.nbytes).forget_quietest_half()
+        if self._reader.ended:
+            for clock in clocks:
+                clock.give_up_waiting(clock.records, int(time.time()), self.config)
         self._notice_silence()
         self._keep_together()
         return batches
-
-    def finish(self) -> None:
-        """The input has ended, so every source is silent."""
-        for clock in self.clocks.values():
-            clock.give_up_waiting(clock.records, int(time.time()), self.config)
 
     def _stamped(self, delivery: Delivery) -> Batch:
         batch, config, now = delivery.batch, self.config, time.time()
@@ -91,31 +75,34 @@ class Stream:
         if config.source not in config.time_fields:  # saves `interpret` from encoding it again
             fields = fields.set_column(config.fields.index(config.source), config.source, source)
         stamps = delivery.stamps
-        if stamps is None:
-            stamps = parse_times(fields[config.time], config.time_format)
+        if stamps is None or not stamps.all():
+            times = parse_times(fields[config.time], config.time_format)
+            stamps = times if stamps is None else np.where(stamps, stamps, times)
         stamps = np.clip(stamps, UNSET * SECOND, int(now + _MAX_ZONE_OFFSET) * SECOND)
         votes = np.minimum(stamps // SECOND, int(now))
         names = as_names(source)
         short = np.append(pc.binary_length(names.dictionary).to_numpy() <= MAX_FIELD_BYTES, False)
         voting = short[codes(names)] & (stamps >= EARLIEST)
 
-        partitions = np.zeros(len(stamps), int)
-        if delivery.partitions is not None:
-            partitions = delivery.partitions
+        partitions, ceilings = delivery.partitions, delivery.ceilings
+        if partitions is None:
+            partitions = np.zeros(len(stamps), int)
+        if ceilings is None:
+            ceilings = np.full(len(stamps), NO_CEILING)
         arrivals = stamps.copy()
         for partition in np.flatnonzero(np.bincount(partitions)).tolist():
             clock, rows = self.clocks[partition], np.flatnonzero(partitions == partition)
             voters = rows[voting[rows]]
-            ballots = compact(names.take(voters)), votes[voters]
+            ballots = compact(names.take(voters)), votes[voters], ceilings[voters]
             if delivery.stamps is None and not clock.records:
                 clock.held = is_shuffled(*ballots, config)
-            found = clock.advance(*ballots, delivery.ceiling, config)
-            if len(voters) < len(rows):
+            found = clock.advance(*ballots, config)
+            if len(voters) < len(rows):  # the others find what the next voter does
                 found = np.append(found, clock.time)[np.searchsorted(voters, rows)]
             arrivals[rows] = np.maximum(stamps[rows], found * SECOND)
             self.quiet.discard(partition)
         if voting.any():
-            self.lag = now - float(np.median(votes[voting][-_SAMPLE_WANTED:]))
+            self.lag = now - float(np.median(votes[voting][-_RECORDS_FOR_LAG:]))
         return replace(batch, fields=fields, arrivals=arrivals)
 
     def _notice_silence(self) -> None:
@@ -128,7 +115,9 @@ class Stream:
             marks.popleft()
         then = marks[0]
         self.quiet.clear()
-        for partition in self.reader.drained(then.moment) if now - then.moment >= idle else ():
+        if now - then.moment < idle:
+            return
+        for partition in self._reader.drained(then.moment):
             clock, before = self.clocks[partition], then.records.get(partition, 0)
             clock.give_up_waiting(before, int(time.time()), self.config)
             if clock.time < then.lead:
@@ -146,7 +135,7 @@ class Stream:
             self.clocks[partition].move_to(slowest, self.config)
         reach = _MAX_WINDOWS_AHEAD * (self.config.window or 0)
         limit = NO_CEILING if slowest == UNSET else slowest + reach
-        self.reader.hold_back([partition for partition, at in times.items() if at > limit])
+        self._reader.hold_back([partition for partition, at in times.items() if at > limit])
 
     def _lead(self) -> int:
         """The latest clock, but for those of a few sources that have a partition to themselves."""
@@ -157,12 +146,3 @@ class Stream:
     def _mark(self) -> _Mark:
         records = {partition: clock.records for partition, clock in self.clocks.items()}
         return _Mark(time.monotonic(), records, self._lead())
-
-
-def _as_sample(delivery: Delivery, config: Config) -> Batch:
-    batch = delivery.batch
-    rows = np.arange(min(len(batch.positions), _SAMPLE_USED))
-    if delivery.stamps is not None:  # in a file it tells of a wrong encoding; here, of one sender
-        rows = np.setdiff1d(rows, interpret(batch, config).refused.get(NOT_UTF8, rows[:0]))
-    fields, positions = batch.fields.take(rows), batch.positions[rows]
-    return replace(batch, fields=fields, positions=positions, arrivals=None)

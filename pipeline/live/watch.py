@@ -1,7 +1,11 @@
-"""Starting or resuming a `watch` on one machine, and running it until it is stopped."""
+"""`watch` on one machine: read, count, checkpoint, and judge the windows that closed.
 
-import gc
+Nothing reaches the store before the checkpoint from which it follows. So a restart first repeats
+the writes of its checkpoint, which changes nothing if they were done, and then reads on.
+"""
+
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -11,22 +15,50 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from ...monitors.config import Config
 from ...monitors.errors import ConfigError
 from ...monitors.folder import Folder
+from ...monitors.ledger import add_ledgers
 from ...monitors.metrics.monitor import Monitor
 from ...monitors.store import Store
 from ...monitors.windows import Window
-from ..settle import settle
+from ..counting.count import count_records
+from ..counting.records import interpret
 from . import checkpoint
 from .checkpoint import Checkpoint
-from .driver import Driver
+from .clock import NO_CEILING
+from .closing import judge_windows
 from .housekeeping import expire, sole_writer
+from .inputs.brokers import Topic
 from .inputs.folder import FolderReader
-from .inputs.kafka import KafkaReader, Topic
-from .inputs.reader import Reader
+from .inputs.kafka import KafkaReader
+from .inputs.reader import Delivery, Reader
 from .inputs.stdin import StdinReader
 from .notices import Notices
+from .open_counts import OpenCounts
+from .sample import first_deliveries, settle_stream
 from .stream import Stream
 
 log = logging.getLogger("sourcesieve.watch")
+
+_CHECKPOINT_SECONDS = 2
+_CHECKPOINT_SHARE = 0.05  # of the time, when the open counts are so large that saving them is slow
+_MAX_DEAD_LETTER_BYTES = 16 << 20  # held in memory
+
+
+@contextmanager
+def open_watch(location: str, config: Config, out: str) -> Iterator["Watch"]:
+    """`location` is `kafka://BROKER/TOPIC`, a folder, glob or file, or `-`."""
+    if not config.window:
+        raise ConfigError("watch needs --time and --window")
+    described = _describe(location)
+    with sole_writer(out):
+        if saved := checkpoint.load(folder := Folder(out)):
+            config = checkpoint.resumed_config(config, described, saved)
+        elif folder.names("windows"):
+            raise ConfigError(f"{out} holds results that no watch wrote; choose another --out")
+        saved = saved or Checkpoint(described, config)
+        with closing(_reader(location, config, saved.position, out)) as reader:
+            watch = Watch(reader, Store.create(out, config), saved)
+            del saved  # or its counts would stay in memory
+            yield watch
 
 
 class Watch:
@@ -34,70 +66,121 @@ class Watch:
 
     def __init__(self, reader: Reader, store: Store, saved: Checkpoint) -> None:
         self.store, self.monitor, self.ledger = store, Monitor(store), saved.ledger
-        self._stream, self._saved = Stream(reader, store.config, saved.clocks), saved
+        self._reader, self._stream = reader, Stream(reader, store.config, saved.clocks)
+        self._counts = OpenCounts(store.config, saved.counts)
+        self._input, self._stored_until = saved.input, saved.stored_until
+        self._dead_letters = saved.dead_letters
+        self._saved_ledger, self._next_checkpoint = saved.ledger, 0.0
+        for clock in saved.clocks.values():  # a lateness raised since must not reopen a window
+            clock.time = max(clock.time, saved.stored_until + store.config.live.lateness)
 
     def run(self, beam: PipelineOptions, stop: Callable[[], bool]) -> Iterator[list[Window]]:
         """After each step, the windows that it stored. Ends on `stop`, or with the input."""
         self.monitor.refresh()
-        if not (self._saved.clocks or self._settle(stop)):
+        first = [] if self._stream.clocks else self._settle(stop)
+        if not (first or self._stream.clocks):
             return
-        stream, config = self._stream, self.store.config
-        driver = Driver(stream, self.store, self._saved, beam)
-        self._saved = Checkpoint(self._saved.input, config)  # lets go of the first counts
-        notices = Notices(driver.ledger, config, isinstance(stream.reader, KafkaReader))
+        self._write_accounts()
+        notices = Notices(self.ledger, self.store.config, isinstance(self._reader, KafkaReader))
         while not stop():
-            windows = driver.step()
-            if notice := notices.about(driver.ledger, stream.watermark):
+            self._count(first or self._reader.read())
+            first = []
+            if notice := notices.about(self.ledger, self._stream.watermark):
                 log.warning(notice)
-            yield self._announce(windows, driver)
-            if stream.reader.ended and not stop():
-                for windows in driver.finish():
-                    yield self._announce(windows, driver)
-                    if stop():
-                        break
+            for windows in self._store_closed(beam):
+                yield self._announce(windows)
+                if stop():
+                    break
+            if self._reader.ended:
                 break
-        driver.save()
+        self._save()
 
-    def _settle(self, stop: Callable[[], bool]) -> bool:
-        """Make the config's open choices from the first records. False if none came."""
+    def _settle(self, stop: Callable[[], bool]) -> list[Delivery]:
+        """Make the config's open choices from the first records, and give those."""
 
         def beat_and_stop() -> bool:
             self.monitor.beat()
             return stop()
 
-        if sample := self._stream.sample(beat_and_stop):
-            self._stream.config = settle(self.store.config, sample)
+        if first := first_deliveries(self._reader, self.store.config, beat_and_stop):
+            self._stream.config = settle_stream(self.store.config, first)
             self.store = Store.create(self.store.folder.location, self._stream.config)
-        return bool(sample)
+        return first
 
-    def _announce(self, windows: list[Window], driver: Driver) -> list[Window]:
-        self.ledger = driver.ledger
+    def _count(self, deliveries: list[Delivery]) -> None:
+        config = self.store.config
+        for batch in self._stream.receive(deliveries):
+            counted = count_records(self._counts.admit(interpret(batch, config)), config)
+            for table in counted.counts:
+                self._counts.add(table)
+            self._dead_letters.add(counted.dead_letters)
+            self.ledger = add_ledgers([self.ledger, counted.ledger])
+
+    def _store_closed(self, beam: PipelineOptions) -> Iterator[list[Window]]:
+        """The windows of each Beam run, and then none. In a backlog they gather for fewer runs."""
+        due = time.monotonic() >= self._next_checkpoint
+        if due or self._counts.is_filling or not self._reader.behind:
+            until = self._stream.watermark - self.store.config.live.lateness
+            while windows := self._counts.windows(self._stored_until, until):
+                self._save()
+                judge_windows(windows, self.store, beam)
+                self._close(windows[-1].end)
+                yield windows
+        if self._reader.ended:
+            yield from self._store_open(beam)
+        flooded = self._dead_letters.unwritten_bytes > _MAX_DEAD_LETTER_BYTES
+        if flooded or (due and self.ledger != self._saved_ledger):
+            self._save()
+        yield []
+
+    def _store_open(self, beam: PipelineOptions) -> Iterator[list[Window]]:
+        """At the input's end, the windows that could still get records are judged but stay open.
+
+        Closing them would let one far-off time make the next run's records late.
+        """
+        after = self._stored_until
+        while windows := self._counts.windows(after, NO_CEILING):
+            self._save()
+            judge_windows(windows, self.store, beam)
+            after = windows[-1].end
+            yield windows
+
+    def _close(self, until: int) -> None:
+        retention = self.store.config.live.retention
+        if retention and until // retention > self._stored_until // retention:
+            self._dead_letters.next_file()  # one that is still being filled would never expire
+        self._stored_until = until
+        self._counts.drop(until)
+        self._save()
+
+    def _save(self) -> None:
+        started = time.monotonic()
+        state = Checkpoint(
+            self._input,
+            self.store.config,
+            position=self._reader.position,
+            clocks=self._stream.clocks,
+            stored_until=self._stored_until,
+            ledger=self.ledger,
+            counts=self._counts.total(),
+            dead_letters=self._dead_letters,
+        )
+        checkpoint.save(self.store.folder, state)
+        self._write_accounts()
+        pause = max(_CHECKPOINT_SECONDS, (time.monotonic() - started) / _CHECKPOINT_SHARE)
+        self._saved_ledger, self._next_checkpoint = self.ledger, time.monotonic() + pause
+
+    def _write_accounts(self) -> None:
+        self._dead_letters.write(self.store)
+        self.store.write_ledger(checkpoint.JOB_NAME, self.ledger)
+        self.monitor.refresh_ledger()
+
+    def _announce(self, windows: list[Window]) -> list[Window]:
         if windows:
             self.monitor.refresh()  # before anything expires, so that history has seen it
-            expire(self.store, driver.stored_until)
-            gc.collect()  # a Beam run leaves cycles behind, which would linger for many windows
-        else:
-            self.monitor.refresh_ledger()
-        self.monitor.beat(self._stream.lag, self._stream.reader.backlog)
+            expire(self.store, self._stored_until)
+        self.monitor.beat(self._stream.lag, self._reader.backlog)
         return windows
-
-
-@contextmanager
-def open_watch(location: str, config: Config, out: str) -> Iterator[Watch]:
-    """`location` is `kafka://BROKER/TOPIC`, a folder, glob or file, or `-`."""
-    if not config.window:
-        raise ConfigError("watch needs --time and --window")
-    source = _describe(location)
-    with sole_writer(out):
-        if saved := checkpoint.load(folder := Folder(out)):
-            config = checkpoint.resumed_config(config, source, saved)
-        elif folder.names("windows"):
-            raise ConfigError(f"{out} holds results that no watch wrote; choose another --out")
-        saved = saved or Checkpoint(source, config)
-        with closing(_reader(location, config, saved.position, out)) as reader:
-            watch = Watch(reader, Store.create(out, config), saved)
-            del saved
-            yield watch
 
 
 def _describe(location: str) -> str:

@@ -7,7 +7,6 @@ with the input, and a replay writes them again under the same names.
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 import apache_beam as beam
@@ -17,9 +16,9 @@ from apache_beam.transforms import userstate
 
 from ...monitors.ledger import Ledger, add_ledgers
 from ...monitors.store import Store
+from ..dead_letters import DeadLetters
 
 _SECONDS_BETWEEN_WRITES = 2  # Cloud Storage takes one write of an object a second
-_LETTERS_IN_A_FILE = 1_000
 
 
 class KeepAccounts(beam.PTransform):
@@ -38,33 +37,21 @@ class KeepAccounts(beam.PTransform):
         )
 
 
-@dataclass
 class Account:
-    name: str
-    total: Ledger = field(default_factory=Ledger)
-    full_files: int = 0
-    last_file: tuple[pa.Table, ...] = ()
-    """The dead letters in the file that is not yet full."""
+    def __init__(self, name: str) -> None:
+        self.name, self.total, self.dead_letters = name, Ledger(), DeadLetters(name)
 
     def add(self, parts: Iterable[Ledger | pa.Table], store: Store) -> None:
-        listed = list(parts)
-        if letters := [part for part in listed if isinstance(part, pa.Table)]:
-            self._add_letters(pa.concat_tables([*self.last_file, *letters]), store)
-        self.total = add_ledgers([self.total, *(p for p in listed if isinstance(p, Ledger))])
+        for part in parts:
+            if isinstance(part, Ledger):
+                self.total = add_ledgers([self.total, part])
+            else:
+                self.dead_letters.add(part)
+        self.dead_letters.write(store)
         # While a replay catches up, the stored total waits: Prometheus takes a fall for a reset.
         stored = store.ledger(self.name) if self.name in store.ledger_names() else Ledger()
         if self.total.read >= stored.read:
             store.write_ledger(self.name, self.total)
-
-    def _add_letters(self, letters: pa.Table, store: Store) -> None:
-        self.last_file = ()
-        for start in range(0, len(letters), _LETTERS_IN_A_FILE):
-            file = letters.slice(start, _LETTERS_IN_A_FILE)
-            store.write_dead_letters(file, f"{self.name}-{self.full_files:08}")
-            if len(file) == _LETTERS_IN_A_FILE:
-                self.full_files += 1
-            else:  # a copy, since a pickled slice takes the whole table with it
-                self.last_file = (file.take(list(range(len(file)))),)
 
 
 class _Keep(beam.DoFn):

@@ -1,6 +1,8 @@
 """From batches to partial counts."""
 
+import uuid
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -10,16 +12,22 @@ from apache_beam.transforms.window import GlobalWindows
 from ...monitors.config import Config
 from ...monitors.counting.counts import Counts, RunningTotal
 from ..counting.count import Counted, by_pane, check_groups, count_records
+from ..counting.limits import Quota
 from ..counting.records import interpret
 from ..readers.batch import Batch
+from .segments import by_bucket
 
 _LEDGERS, _DEAD_LETTERS = "ledgers", "dead_letters"
 _MAX_ROWS_HELD = 12_000_000  # about 0.5 GB of counts, which a worker then hands on
+_WINDOWS_WITH_QUOTAS = 64  # in a replay, a worker's partitions may be in different windows
 
 
 class CountOutputs(NamedTuple):
     counts: beam.PCollection
-    """`(segment, Counts)`, stamped with the start of their pane plus the `window_delay`."""
+    """`(segment, Counts)`, stamped with the start of their pane plus the `window_delay`.
+
+    A stream with segments has their buckets in their place.
+    """
     ledgers: beam.PCollection
     dead_letters: beam.PCollection
 
@@ -29,7 +37,7 @@ class CountRecords(beam.PTransform):
 
     def __init__(self, config: Config, streaming: bool = False) -> None:
         super().__init__()
-        self.count = _Count(config, streaming)
+        self.count = (_CountStream if streaming else _Count)(config)
 
     def expand(self, batches: beam.PCollection) -> Any:  # Beam warns of any other hint
         outputs = batches | "Count" >> beam.ParDo(self.count).with_outputs(
@@ -46,8 +54,8 @@ def window_delay(config: Config, streaming: bool) -> int:
 
 
 class _Count(beam.DoFn):
-    def __init__(self, config: Config, streaming: bool) -> None:
-        self.config, self.streaming = config, streaming
+    def __init__(self, config: Config) -> None:
+        self.config = config
 
     def start_bundle(self) -> None:
         self.held = RunningTotal()
@@ -65,18 +73,47 @@ class _Count(beam.DoFn):
         for table in counted.counts:
             self.held.add(table)
             if len(self.held.tables) == 1:  # the first or just merged, so a refusal comes early
-                self._checked_total()
+                self.checked_total()
         if self.held.rows > _MAX_ROWS_HELD and len(self.held.total()) > _MAX_ROWS_HELD // 2:
             yield from self.finish_bundle()
 
     def finish_bundle(self) -> Iterator[Any]:
         if self.held.rows:
-            counts, self.held = self._checked_total(), RunningTotal()
-            delay = window_delay(self.config, self.streaming)
-            for pane, segment, table in by_pane(counts):
-                yield GlobalWindows.windowed_value((segment, table), pane + delay)
+            counts, self.held = self.checked_total(), RunningTotal()
+            for stamp, key, table in self.pieces(counts):
+                yield GlobalWindows.windowed_value((key, table), stamp)
 
-    def _checked_total(self) -> Counts:
-        if not self.streaming:  # where the runner would only try the bundle again, for ever
-            check_groups(self.held.total(), self.config)
+    def checked_total(self) -> Counts:
+        check_groups(self.held.total(), self.config)
         return self.held.total()
+
+    def pieces(self, counts: Counts) -> Iterator[tuple[int, str, Counts]]:
+        return by_pane(counts)
+
+
+class _CountStream(_Count):
+    """Never raises at a limit, since the runner would only try the bundle again, for ever."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.job = uuid.uuid4().hex
+
+    def process(self, batch: Any, stamp: Any = beam.DoFn.TimestampParam) -> Iterator[Any]:
+        quota = _quota(self.job, int(stamp) // (self.config.window or 1))
+        counted = count_records(quota.admit(interpret(batch, self.config)), self.config)
+        for table in counted.counts:
+            quota.charge(table)
+        yield from super().process(counted)
+
+    def checked_total(self) -> Counts:
+        return self.held.total()
+
+    def pieces(self, counts: Counts) -> Iterator[tuple[int, str, Counts]]:
+        for pane, key, table in (by_bucket if self.config.segment else by_pane)(counts):
+            yield pane + window_delay(self.config, streaming=True), key, table
+
+
+@lru_cache(_WINDOWS_WITH_QUOTAS)
+def _quota(_job: str, _window: int) -> Quota:
+    """One for all instances of the DoFn in a process, since a runner may make many."""
+    return Quota()

@@ -15,7 +15,8 @@ from ..judging import judge_all, judge_compared
 from ..options import LOCAL_RUNNER
 from .compare import CompareSources
 from .count import window_delay
-from .merge import MergeBySource, MergeCounts
+from .merge import MAX_TABLE_BYTES, MergeBySource, MergeCounts
+from .segments import PoolSegments
 
 _MAX_ROWS_WAITING = 8_000_000  # about 250 MB of counts
 _ROWS_OF_OVERHEAD = 500  # the objects of a table take as much memory as this many rows
@@ -26,7 +27,8 @@ class JudgeCounts(beam.PTransform):
 
     def __init__(self, config: Config, streaming: bool = False) -> None:
         super().__init__()
-        self.config, self.delay = config, window_delay(config, streaming)
+        self.config, self.streaming = config, streaming
+        self.delay = window_delay(config, streaming)
 
     def expand(self, counts: beam.PCollection) -> beam.PCollection:
         config = self.config
@@ -35,12 +37,15 @@ class JudgeCounts(beam.PTransform):
             sliding = SlidingWindows(config.window, step, offset=self.delay % step)
             fixed = FixedWindows(config.window, offset=self.delay % step)
             counts |= "Window" >> beam.WindowInto(fixed if step == config.window else sliding)
+        if self.streaming and config.segment:
+            counts |= PoolSegments()
         # The local runner has one worker, so shuffling shards to others would only copy them.
         local = type(counts.pipeline.runner).__name__ == LOCAL_RUNNER
         if not local:
             if needs_comparing(config):
                 counts |= CompareSources(config)
-            counts |= MergeBySource()
+            counts |= MergeBySource(MAX_TABLE_BYTES if self.streaming else None)
+            counts |= "DropShard" >> beam.MapTuple(lambda key, table: (key[0], table))
         return (
             counts
             | "Merge" >> beam.CombinePerKey(MergeCounts()).with_input_types(tuple[str, Any])

@@ -1,13 +1,15 @@
 """Merging partial counts on many workers, so that a window and segment is no hot key."""
 
+import random
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
 
-from ...monitors.comparing.shards import cut, shards_of, text_hashes
+from ...monitors.comparing.shards import cut
 from ...monitors.counting.counts import Counts, RunningTotal
 from ...monitors.errors import SourcesieveError
+from ..counting.limits import trimmed
 
 Key = tuple[str, int]  # a segment and a shard
 
@@ -42,42 +44,59 @@ class MergeCounts(beam.CombineFn):
 
 
 class MergeBySource(beam.PTransform):
-    """Windowed `(segment, Counts)` to at most `SHARDS` such tables for each window and segment.
+    """Windowed `(segment, Counts)` to `((segment, shard), Counts)`, merged within each shard.
 
-    Small partial counts are not worth cutting, so the first merge gathers them whole. After the
-    second, each source is in one table.
+    A table of over `MAX_TABLE_BYTES` fails the job. A stream must go on, so it gives `trim_to`:
+    the size past which sources are left out.
     """
+
+    def __init__(self, trim_to: int | None = None) -> None:
+        super().__init__()
+        self.trim_to = trim_to
 
     def expand(self, partials: beam.PCollection) -> beam.PCollection:
         keyed = tuple[Key, Any]
         return (
             partials
-            | "Cut" >> beam.FlatMapTuple(by_source).with_output_types(keyed)
+            | "Spread" >> beam.FlatMapTuple(spread).with_output_types(keyed)
             | "Merge" >> beam.CombinePerKey(MergeCounts())
-            | "CutAgain" >> beam.FlatMapTuple(_by_source_again).with_output_types(keyed)
+            | "Cut" >> beam.FlatMapTuple(_by_source, self.trim_to).with_output_types(keyed)
             | "MergeAgain" >> beam.CombinePerKey(MergeCounts())
-            | "CheckSize" >> beam.MapTuple(within_limit).with_output_types(tuple[str, Any])
+            | "Limit" >> beam.FlatMapTuple(within_limit, self.trim_to).with_output_types(keyed)
         )
 
 
-def by_source(segment: str, counts: Counts) -> Iterator[tuple[Key, Counts]]:
-    if len(counts) >= _MIN_ROWS_TO_CUT:
-        yield from cut(counts, "source", segment, SHARDS)
+def spread(segment: str, counts: Counts) -> Iterator[tuple[Key, Counts]]:
+    """By source, so that rows merge. What is small, or mostly one source's, goes anywhere."""
+    small = len(counts) < _MIN_ROWS_TO_CUT
+    for key, part in [((segment, 0), counts)] if small else cut(counts, "source", segment, SHARDS):
+        yield (segment, random.randrange(SHARDS)) if part.nbytes > counts.nbytes / 2 else key, part
+
+
+def _by_source(
+    key: Key, counts: Counts, trim_to: int | None = None
+) -> Iterator[tuple[Key, Counts]]:
+    """Only a table of one segment may stay whole: `PoolSegments` counts each shard's sources."""
+    if trim_to:
+        counts = trimmed(counts, trim_to, MAX_TABLE_BYTES // SHARDS)
+    if len(counts) >= _MIN_ROWS_TO_CUT or "segment" in counts.column_names:
+        yield from cut(counts, "source", key[0], SHARDS)
     elif len(counts):
-        yield (segment, int(shards_of(text_hashes(counts["source"].dictionary), SHARDS)[0])), counts
+        yield key, counts
 
 
-def _by_source_again(key: Key, counts: Counts) -> Iterator[tuple[Key, Counts]]:
-    return by_source(key[0], counts)
-
-
-def within_limit(key: Key, counts: Counts) -> tuple[str, Counts]:
+def within_limit(
+    key: Key, counts: Counts, trim_to: int | None = None
+) -> Iterator[tuple[Key, Counts]]:
     segment, _ = key
-    if counts.nbytes * SHARDS > MAX_TABLE_BYTES:
+    if trim_to:
+        counts = trimmed(counts, trim_to // SHARDS, MAX_TABLE_BYTES // SHARDS)
+    elif counts.nbytes * SHARDS > MAX_TABLE_BYTES:
         raise SourcesieveError(
             f"the counts of one window{f' and of segment {segment!r}' if segment else ''} take "
             f"about {counts.nbytes * SHARDS >> 20:,} MiB, and the limit on a cluster is "
             f"{MAX_TABLE_BYTES >> 20:,} MiB; use a shorter --window, a --segment or fewer --value "
             "columns"
         )
-    return segment, counts
+    if len(counts):
+        yield key, counts

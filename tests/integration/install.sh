@@ -14,6 +14,9 @@ need chromium chromium
 need chromedriver chromium-driver
 need docker-compose docker-compose
 need pgrep procps
+need jq jq
+need curl curl
+need openssl openssl
 need javac default-jdk-headless
 need mvn maven
 

@@ -88,6 +88,9 @@ class Kafka:
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "broker.session.timeout.ms": 6000,  # a restart waits for the old session to lapse
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
         }
         self._settings.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
@@ -100,16 +103,16 @@ class Kafka:
         command = [*java("kafka", "512m"), "kafka.Kafka", self._settings]
         self._process.enter_context(running(command, self._folder / "kafka.log"))
         wait_until(lambda: listening(self.port), "Kafka to listen")
-        wait_until(lambda: self._admin().list_topics(timeout=120).brokers, "Kafka to be ready")
+        wait_until(lambda: self.admin().list_topics(timeout=120).brokers, "Kafka to be ready")
 
     def stop(self):
         """Kill the broker, as a crash would."""
         self._process.close()
 
-    def topic(self, partitions=1, **settings):
+    def topic(self, partitions=1, name=None, **settings):
         """Create a topic that no other test uses, and return its name."""
-        name = f"records-{uuid.uuid4().hex[:8]}"
-        admin = self._admin()
+        name = name or f"records-{uuid.uuid4().hex[:8]}"
+        admin = self.admin()
         admin.create_topics([NewTopic(name, partitions, config=settings)])[name].result(120)
         wait_until(lambda: name in admin.list_topics(timeout=120).topics, f"topic {name}")
         return name
@@ -131,5 +134,5 @@ class Kafka:
         assert producer.flush(120) == 0
         assert not failures
 
-    def _admin(self):
+    def admin(self):
         return AdminClient({"bootstrap.servers": self.address})

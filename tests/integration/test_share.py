@@ -7,7 +7,8 @@ import pytest
 
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.errors import SourcesieveError
-from sourcesieve.pipeline.cluster.share import Share, ask_brokers
+from sourcesieve.pipeline.cluster.job import _from_kafka
+from sourcesieve.pipeline.cluster.share import Share
 from tests.integration.servers import wait_until
 
 START = 1_767_225_600
@@ -23,8 +24,10 @@ def test_an_empty_partition_follows_the_topic_no_further_than_its_last_window(ka
     topic = kafka.topic(partitions=2)
     kafka.send(topic, [message(0, who, 130) for who in range(10)])
     with closing(Share(f"kafka://{kafka.address}/{topic}", CONFIG, (1, 2))) as share:
-        wait_until(lambda: not share.poll() and share.watermark > START + 130, "the watermark")
-        assert share.watermark == START + 180 + CONFIG.live.lateness
+        wait_until(
+            lambda: not share.read() and share.stream.watermark > START + 130, "the watermark"
+        )
+        assert share.stream.watermark == START + 180 + CONFIG.live.lateness
 
 
 def test_a_lone_source_with_a_stuck_clock_does_not_hold_the_watermark(kafka):
@@ -34,8 +37,8 @@ def test_a_lone_source_with_a_stuck_clock_does_not_hold_the_watermark(kafka):
 
     def moved():
         kafka.send(topic, [message(1, "stuck", 0)])
-        share.poll()
-        return share.watermark >= START + 500
+        share.read()
+        return share.stream.watermark >= START + 500
 
     with closing(Share(f"kafka://{kafka.address}/{topic}", never_quiet, (1, 2))) as share:
         wait_until(moved, "the watermark")
@@ -43,4 +46,4 @@ def test_a_lone_source_with_a_stuck_clock_does_not_hold_the_watermark(kafka):
 
 def test_a_missing_topic_is_named(kafka):
     with pytest.raises(SourcesieveError, match=r"cannot read clikcs on .*Unknown topic"):
-        ask_brokers(f"kafka://{kafka.address}/clikcs", CONFIG, "earliest")
+        _from_kafka(f"kafka://{kafka.address}/clikcs", CONFIG)

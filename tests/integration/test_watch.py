@@ -2,6 +2,7 @@
 
 import json
 import random
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -108,16 +109,22 @@ def test_an_outage_longer_than_idle_is_not_taken_for_a_quiet_stream(kafka, tmp_p
 
 @pytest.fixture
 def guarded(tmp_path):
-    """A broker, and the address at which it asks for a password."""
+    """A broker, and the address at which it speaks TLS and asks for a password."""
     broker, address = Kafka(tmp_path), f"127.0.0.1:{free_port()}"
+    certify = "openssl req -x509 -newkey rsa:2048 -noenc -keyout key.pem -out ca.pem -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*certify.split(), *names], cwd=tmp_path, check=True, capture_output=True)
+    keys = tmp_path / "keys.pem"
+    keys.write_text((tmp_path / "key.pem").read_text() + (tmp_path / "ca.pem").read_text())
     settings = tmp_path / "server.properties"
     login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_me="hunter2";'
     settings.write_text(
-        settings.read_text().replace("\nlisteners=", f"\nlisteners=SASL_PLAINTEXT://{address},")
+        settings.read_text().replace("\nlisteners=", f"\nlisteners=SASL_SSL://{address},")
+        + f"ssl.keystore.type=PEM\nssl.keystore.location={keys}\n"
         + "sasl.enabled.mechanisms=PLAIN\n"
         + "listener.security.protocol.map="
-        + "SASL_PLAINTEXT:SASL_PLAINTEXT,PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT\n"
-        + f"listener.name.sasl_plaintext.plain.sasl.jaas.config={login}\n"
+        + "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT\n"
+        + f"listener.name.sasl_ssl.plain.sasl.jaas.config={login}\n"
     )
     try:
         broker.start()
@@ -126,12 +133,12 @@ def guarded(tmp_path):
         broker.stop()
 
 
-def test_a_password_from_the_environment_is_used_and_never_shown(guarded, tmp_path, monkeypatch):
+def test_tls_and_a_password_are_checked_and_it_is_never_shown(guarded, tmp_path, monkeypatch):
     broker, address = guarded
     topic, out, config = broker.topic(PARTITIONS), tmp_path / "out", tmp_path / "job.yaml"
     broker.send(topic, messages(clicks(2_000, 1)))
     login = {
-        "security.protocol": "sasl_plaintext",
+        "security.protocol": "sasl_ssl",
         "sasl.mechanism": "PLAIN",
         "sasl.username": "me",
     }
@@ -139,9 +146,14 @@ def test_a_password_from_the_environment_is_used_and_never_shown(guarded, tmp_pa
     monkeypatch.setenv("SOURCESIEVE_KAFKA_SASL_PASSWORD", "hunter1")
     with watching(address, topic, out, "--config", config) as process:
         assert process.wait(60) == 1
+    assert "certificate verify failed" in out.with_suffix(".log").read_text().splitlines()[-1]
+    monkeypatch.setenv("SOURCESIEVE_KAFKA_SSL_CA_LOCATION", str(tmp_path / "ca.pem"))
+    with watching(address, topic, out, "--config", config) as process:
+        assert process.wait(60) == 1
     monkeypatch.setenv("SOURCESIEVE_KAFKA_SASL_PASSWORD", "hunter2")
     with watching(address, topic, out, "--config", config):
         wait_for_records(out, 2_000)
     log = out.with_suffix(".log").read_text()
     assert f"Kafka refused to serve {topic}" in log
+    assert "Invalid username or password" in log
     assert "hunter" not in log

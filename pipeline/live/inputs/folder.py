@@ -4,41 +4,42 @@ import logging
 import re
 import time
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ....monitors.config import Config
 from ....monitors.errors import ConfigError, SourcesieveError
 from ...counting.times import EARLIEST, SECOND, parse_times
 from ...readers.batch import Batch
-from ...readers.blocks import BLOCK_BYTES
+from ...readers.blocks import BLOCK_BYTES, Block
+from ...readers.files import Unit, join, parse
 from ...readers.inputs import InputFile, find_files
+from ...readers.tables import Rows
 from ..clock import FIRST_RECORDS, NO_CEILING, UNSET
 from .bookmarks import Bookmarks, version_of
 from .growing_file import open_growing
-from .reader import WAIT_SECONDS, Delivery
+from .reader import WAIT_SECONDS, Delivery, Reader
 
 log = logging.getLogger("sourcesieve.watch")
 
-_PEEK_BYTES = 1 << 14
+_PEEK_BYTES, _FILES_PEEKED_AT_ONCE = 1 << 14, 500
 _RETRY_SECONDS = 60
 _REST_FACTOR = 10  # a folder that is slow to list is listed less often
 _LOOK_AGAIN = "no version"
 
 
-class FolderReader:
+class FolderReader(Reader):
     """Files are read in the order of their times, each to its end.
 
     The clock waits at the time where the next file begins, so files that cover the same hours, such
     as one from each host, do not make each other late.
     """
-
-    partitions = (0,)
-    backlog = None
-    ended = False
 
     def __init__(
         self, location: str, config: Config, position: dict[str, Any] | None, skip: str
@@ -53,7 +54,7 @@ class FolderReader:
         self._seen = {path: mark.version for path, mark in self._bookmarks.by_path.items()}
         self._failed: dict[str, float] = {}
         self._waiting: deque[tuple[int, InputFile]] = deque()
-        self._reading: Iterator[list[Batch]] = iter(())
+        self._reading: Iterator[Sequence[Unit]] = iter(())
         self._has_more = False
         self._next_look = 0.0
 
@@ -62,23 +63,34 @@ class FolderReader:
         return {"files": self._bookmarks.saved()}
 
     def read(self) -> list[Delivery]:
-        if (batches := next(self._reading, None)) is None:
-            if not self._waiting:
-                self._look()
-            if self._waiting:
-                self._reading = self._read(self._waiting.popleft()[1])
-                batches = next(self._reading, None)
-        ceiling = self._waiting[0][0] if self._waiting else NO_CEILING
-        return [Delivery(batch, ceiling=ceiling) for batch in batches or ()]
-
-    def drained(self, since: float) -> Collection[int]:
-        return () if self._waiting or self._has_more else self.partitions
-
-    def hold_back(self, partitions: Collection[int]) -> None:
-        """There is only one."""
+        """Small files are delivered together, since each batch has a fixed cost."""
+        units: list[Unit] = []
+        ceilings: list[int] = []
+        size, deadline = 0, time.monotonic() + WAIT_SECONDS
+        while (more := self._next_units(may_look=not units)) is not None:
+            units += more
+            ceilings += [self._waiting[0][0] if self._waiting else NO_CEILING] * len(more)
+            size += sum(unit.size for unit in more)
+            if size >= BLOCK_BYTES or time.monotonic() > deadline:
+                break
+        self.behind = bool(self._waiting) or self._has_more
+        return [
+            Delivery(batch, size, ceilings=np.take(ceilings, unit_of))
+            for batch, unit_of in _parse_together(units, self._config)
+        ]
 
     def close(self) -> None:
         self._reading = iter(())
+
+    def _next_units(self, may_look: bool) -> Sequence[Unit] | None:
+        if (units := next(self._reading, None)) is not None:
+            return units
+        if may_look and not self._waiting:
+            self._look()
+        if not self._waiting:
+            return None
+        self._reading = self._read(self._waiting.popleft()[1])
+        return next(self._reading, [])
 
     def _look(self) -> None:
         """List the files, unless that was done too recently for how long it takes."""
@@ -100,34 +112,46 @@ class FolderReader:
         self._failed = {path: self._failed[path] for path in self._failed.keys() - again}
         changed = [f for f in files if f.path in again or self._seen.get(f.path) != version_of(f)]
         self._bookmarks.forget_all_but(self._seen)
-        starts = [self._start(file) if len(changed) > 1 else UNSET for file in changed]
-        self._waiting.extend(sorted(zip(starts, changed, strict=True), key=lambda pair: pair[0]))
+        starts = np.full(len(changed), UNSET)
+        for at in range(0, len(changed) if len(changed) > 1 else 0, _FILES_PEEKED_AT_ONCE):
+            some = slice(at, at + _FILES_PEEKED_AT_ONCE)
+            starts[some] = self._starts(changed[some])
+        self._waiting.extend((int(starts[at]), changed[at]) for at in starts.argsort(kind="stable"))
 
-    def _start(self, file: InputFile) -> int:
-        """The time of the next records. A file that a crash interrupted is finished first."""
-        if self._seen.get(file.path) == "":
-            return UNSET
-        with suppress(SourcesieveError), open_growing(file, self._config) as tail:
-            bookmark = replace(self._bookmarks.find(tail.first, tail.head))
-            for batch in next(tail.read(bookmark, _PEEK_BYTES), ()) if tail.first else ():
-                column = batch.fields[self._config.time][:FIRST_RECORDS]
-                if len(times := parse_times(column, self._config.time_format)):
-                    return int(min(times[times >= EARLIEST] // SECOND, default=UNSET))
-        return UNSET
+    def _starts(self, files: Sequence[InputFile]) -> np.ndarray:
+        """The time of each file's next records; `UNSET` puts it first."""
+        starts = np.full(len(files), NO_CEILING)
+        peeked = {at: unit for at, file in enumerate(files) for unit in self._peek(file)}
+        for batch, unit_of in _parse_together(peeked.values(), self._config):
+            early = np.arange(len(unit_of)) - np.searchsorted(unit_of, unit_of) < FIRST_RECORDS
+            column = batch.fields[self._config.time].filter(early)
+            times = parse_times(column, self._config.time_format)
+            file_of = np.array(list(peeked))[unit_of[early]]
+            np.minimum.at(starts, file_of, np.where(times < EARLIEST, NO_CEILING, times // SECOND))
+        return np.where(starts == NO_CEILING, UNSET, starts)
 
-    def _read(self, file: InputFile) -> Iterator[list[Batch]]:
+    def _peek(self, file: InputFile) -> list[Unit]:
+        """The next few records. None of a file that a crash interrupted, to finish that first."""
+        with suppress(SourcesieveError), open_growing(file, self._config) as growing:
+            if growing.first and self._seen.get(file.path) != "":
+                bookmark = replace(self._bookmarks.find(growing.first, growing.head))
+                units = next(growing.read(bookmark, _PEEK_BYTES), [])[-1:]
+                return [_first_rows(u) if isinstance(u, Rows) else u for u in units]
+        return []
+
+    def _read(self, file: InputFile) -> Iterator[Sequence[Unit]]:
         """A bad file is tried again later, or when it changes: it may be only half written."""
         self._seen[file.path] = version_of(file)
         try:
-            with open_growing(file, self._config) as tail:
-                if tail.first:
-                    bookmark = self._bookmarks.find(tail.first, tail.head)
+            with open_growing(file, self._config) as growing:
+                if growing.first:
+                    bookmark = self._bookmarks.find(growing.first, growing.head)
                     self._bookmarks.keep(bookmark, file.path)
-                    for batches in tail.read(bookmark, BLOCK_BYTES):
-                        self._has_more = tail.has_more
-                        yield batches
-                    bookmark.version = "" if tail.unsure else version_of(file)
-                if tail.unsure:
+                    for units in growing.read(bookmark, BLOCK_BYTES):
+                        self._has_more = growing.has_more
+                        yield units
+                    bookmark.version = "" if growing.unsure else version_of(file)
+                if growing.unsure:
                     self._seen[file.path] = _LOOK_AGAIN
         except SourcesieveError as error:
             if isinstance(error, ConfigError) and not (self._bookmarks.by_path or self._waiting):
@@ -135,3 +159,27 @@ class FolderReader:
             log.warning(f"Skipped for now: {error}")
             self._failed[file.path] = time.monotonic()
         self._has_more = False
+
+
+def _parse_together(units: Iterable[Unit], config: Config) -> Iterator[tuple[Batch, np.ndarray]]:
+    """Batches, each with the number of the unit that each of its rows is from."""
+    first = 0
+    for _, group in groupby(units, _layout):
+        whole = join(alike := list(group))
+        batch = parse(whole, config)
+        unit_of = np.full(len(batch.positions), first)
+        if len(alike) > 1:
+            at = whole.offsets[batch.positions] if isinstance(whole, Block) else batch.positions
+            unit_of += np.searchsorted([part.offset for part in whole.parts[1:]], at, side="right")
+        yield batch, unit_of
+        first += len(alike)
+
+
+def _layout(unit: Unit) -> object:
+    """`join` takes only units of one part."""
+    return unit.layout if len(unit.parts) == 1 else object()
+
+
+def _first_rows(rows: Rows) -> Rows:
+    """A copy, which lets go of the others."""
+    return replace(rows, table=rows.take(np.arange(min(len(rows.table), FIRST_RECORDS))))

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from ....monitors.config import Config
 from ...readers import files
-from ...readers.batch import Batch
 from ...readers.blocks import BLOCK_BYTES, count_lines
 from ...readers.inputs import InputFile
 from .bookmarks import Bookmark
@@ -44,18 +43,18 @@ class GrowingFile:
             self._header, self._start = files.find_start(head, file.name, config)
             self.first = head[: next(_NEXT_LINE.finditer(head, self._start)).end()]
 
-    def read(self, bookmark: Bookmark, size: int) -> Iterator[list[Batch]]:
+    def read(self, bookmark: Bookmark, size: int) -> Iterator[Sequence[files.Unit]]:
         """The new records, in blocks of `size` bytes. The bookmark moves past each."""
         return self._read_table(bookmark) if self._is_table else self._read_text(bookmark, size)
 
-    def _read_table(self, bookmark: Bookmark) -> Iterator[list[Batch]]:
+    def _read_table(self, bookmark: Bookmark) -> Iterator[Sequence[files.Unit]]:
         self.has_more = True
         units = files.read_units(files.Piece(self._file), self._config)
         for unit in islice(units, bookmark.offset, None):
             bookmark.move(bookmark.offset + 1, self.head)
-            yield [files.parse(unit, self._config)]
+            yield [unit]
 
-    def _read_text(self, bookmark: Bookmark, size: int) -> Iterator[list[Batch]]:
+    def _read_text(self, bookmark: Bookmark, size: int) -> Iterator[Sequence[files.Unit]]:
         offset = max(self._start, bookmark.offset)
         line = max(bookmark.line, 1 + count_lines(self.head[: self._start], self._header))
         lines = Lines(self._file.name, self._header, line, bookmark.skipping)
@@ -64,12 +63,12 @@ class GrowingFile:
         while self.has_more:
             chunk = ahead[:size] + self._stream.read(max(0, size - len(ahead)))
             ahead, offset, self.has_more = ahead[size:], offset + len(chunk), len(chunk) == size
-            batches = lines.cut(chunk, self._config)
+            blocks = lines.cut(chunk, self._config)
             if self._still and not self.has_more and self._looks_whole(lines.pending, offset):
-                batches += lines.cut(b"", self._config, final=True)
+                blocks += lines.cut(b"", self._config, final=True)
             bookmark.move(offset - len(lines.pending), self.head)
             bookmark.line, bookmark.skipping = lines.line, lines.skipping
-            yield batches
+            yield blocks
         self.unsure &= bool(lines.pending)
 
     def _skip_to(self, offset: int) -> None:

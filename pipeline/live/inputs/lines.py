@@ -1,29 +1,27 @@
-"""Cutting text that is still being written into batches.
+"""Cutting text that is still being written into blocks.
 
-`scan` refuses a file with an endless line or an unclosed quote. A live stream has to go on, so here
-the one line is rejected, and the honest records after it are kept.
+Unlike `scan`, a stream cannot look ahead for the end of a line or a quote. So here a bad line is
+known within a bounded wait, and the honest records after it are kept.
 """
 
 import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ....monitors.config import Config
-from ...readers.batch import Batch
-from ...readers.blocks import Block, Header, Part, count_lines, literal
-from ...readers.files import parse
+from ...readers.batch import Part
+from ...readers.blocks import Block, Header, count_lines, literal
+from ...readers.delimited import UNCLOSED_QUOTE
 from ...readers.names import find
+from ...readers.quotes import Quotes
+from .reader import KEPT_BYTES, MAX_RECORD_BYTES
 
-MAX_LINE_BYTES = 1 << 20  # Kafka's default limit on a message
 MAX_QUOTED_LINES = 1_000
-TOO_LONG, UNCLOSED_QUOTE = f"line over {MAX_LINE_BYTES >> 20} MiB", "unclosed quote"
-
-_KEPT_BYTES = 1_000  # of an overlong line, as its dead letter
+TOO_LONG = f"line over {MAX_RECORD_BYTES >> 20} MiB"
 
 
 @dataclass
@@ -38,7 +36,7 @@ class Lines:
     """Whether the rest of an overlong line is still to come."""
     pending: bytes = b""
 
-    def cut(self, chunk: bytes, config: Config, final: bool = False) -> list[Batch]:
+    def cut(self, chunk: bytes, config: Config, final: bool = False) -> list[Block]:
         """The records that `chunk` completes. If it is `final`, nothing is left pending."""
         newline = self.header.newline if self.header else b"\n"
         if self.skipping:
@@ -46,46 +44,39 @@ class Lines:
             self.skipping = not found
         data = self.pending + chunk
         tail = len(data) - data.rfind(newline) - 1
-        if tail > MAX_LINE_BYTES or (tail and final):
+        if tail > MAX_RECORD_BYTES or (tail and final):
             data, self.skipping, tail = data + newline, not final, 0
             final = True
         whole = data[: len(data) - tail]
         lines = Block(whole.replace(newline, b"\n"), None, (Part(0, self.name, self.line),))
 
         bad, end = {}, len(whole)
-        if len(whole) > MAX_LINE_BYTES:
-            bad[TOO_LONG] = np.flatnonzero(np.diff(lines.offsets) > MAX_LINE_BYTES + 1)
+        if len(whole) > MAX_RECORD_BYTES:
+            bad[TOO_LONG] = np.flatnonzero(np.diff(lines.offsets) > MAX_RECORD_BYTES + 1)
         if self.header and b'"' in whole:
             unclosed, settled = _unclosed_quotes(lines, self.header, config, final)
             bad[UNCLOSED_QUOTE] = np.setdiff1d(unclosed, bad.get(TOO_LONG, [])).astype(int)
             end = lines.offsets[settled]
         self.pending = data[end:]
         self.line += count_lines(whole[:end], self.header)
-        return list(self._batches(whole[:end], lines, bad, config)) if end else []
+        return list(self._blocks(whole[:end], lines, bad)) if end else []
 
-    def _batches(
-        self, data: bytes, lines: Block, bad: dict[str, np.ndarray], config: Config
-    ) -> Iterator[Batch]:
-        if bad := {reason: rows for reason, rows in bad.items() if len(rows)}:
-            nothing = pa.record_batch({name: pa.array([], pa.binary()) for name in config.fields})
-            yield Batch(nothing, _Shortened(lines), np.empty(0, int), bad)
-            rows = np.sort(np.concatenate(list(bad.values())))
-            starts, ends = [0, *lines.offsets[rows + 1] - 1], [*lines.offsets[rows], len(data)]
-            # The line ends stay, so that the other records keep their line numbers.
-            data = b"".join(data[start:end] for start, end in zip(starts, ends, strict=True))
-        yield parse(Block(data, self.header, lines.parts), config)
-
-
-@dataclass(frozen=True)
-class _Shortened:
-    lines: Block
-
-    def places(self, positions: np.ndarray) -> list[str]:
-        return self.lines.places(positions)
-
-    def texts(self, positions: np.ndarray) -> list[str]:
-        texts = self.lines.texts(positions)
-        return [text if len(text) < MAX_LINE_BYTES else text[:_KEPT_BYTES] for text in texts]
+    def _blocks(self, data: bytes, lines: Block, bad: dict[str, np.ndarray]) -> Iterator[Block]:
+        """The bad lines by reason, then the rest. Their parts and line ends keep the numbering."""
+        for reason, rows in bad.items():
+            if len(rows):
+                texts = lines.records.take(rows).to_pylist()
+                texts = [t[:KEPT_BYTES] + b"\n" for t in texts] if reason == TOO_LONG else texts
+                starts = zip(accumulate(map(len, texts), initial=0), rows, strict=False)
+                parts = (Part(at, self.name, lines.parts[0].first + row) for at, row in starts)
+                yield Block(b"".join(texts), None, tuple(parts), reason)
+        rows = np.sort(np.concatenate([np.arange(0), *bad.values()]))
+        if len(rows):
+            spans = zip(
+                [0, *lines.offsets[rows + 1] - 1], [*lines.offsets[rows], None], strict=True
+            )
+            data = b"".join(data[start:end] for start, end in spans)
+        yield Block(data, self.header, lines.parts)
 
 
 def _unclosed_quotes(lines: Block, header: Header, config: Config, final: bool) -> tuple[list, int]:
@@ -97,7 +88,8 @@ def _unclosed_quotes(lines: Block, header: Header, config: Config, final: bool) 
     ends = literal(header.separator.encode()) + r"\r\n"
     quoted, bare = r'[^"]*(?:""[^"]*)*', rf'(?:[^"{ends}][^{ends}]*)?'
     left_open = rf'(?:(?:"{quoted}")?{bare}[{ends}])*"{quoted}'
-    opens = pc.match_substring_regex(lines.records, f"^{left_open}$")
+    opens = lines.matches(f"^{left_open}$")
+    strays = Quotes(lines.text, header.separator, lines.offsets).unclosed
     goes_on = re.compile(rf'{quoted}(?:"[{ends}]{left_open})?'.encode())
     closes = re.compile(rf'{quoted}"[{ends}]'.encode())
     time = find(config.time or "", header.names, "the input")
@@ -109,14 +101,16 @@ def _unclosed_quotes(lines: Block, header: Header, config: Config, final: bool) 
 
     unclosed: list[int] = []
     total, stop, fine = len(opens), 0, True
-    for start in np.flatnonzero(opens.to_numpy(zero_copy_only=False)).tolist():
-        if start >= stop:
+    for start in np.unique(lines.offsets.searchsorted(strays, side="right") - 1).tolist():
+        if start >= stop and not opens[start]:
+            fine = False
+        elif start >= stop:
             for stop in range(start + 1, start + MAX_QUOTED_LINES + 1):
                 if stop == total and not final:
                     return unclosed, start
                 span = slice(lines.offsets[stop], lines.offsets[min(stop + 1, total)])
                 line, fine = lines.data[span], False
-                if not line or span.stop - lines.offsets[start] > MAX_LINE_BYTES:
+                if not line or span.stop - lines.offsets[start] > MAX_RECORD_BYTES:
                     break
                 if not goes_on.fullmatch(line):
                     fine = bool(closes.match(line))

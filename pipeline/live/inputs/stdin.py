@@ -4,29 +4,22 @@ import codecs
 import os
 import select
 import time
-from collections.abc import Collection
-from typing import Any
 
 from ....monitors.config import Config
 from ....monitors.errors import SourcesieveError
 from ...readers.blocks import BLOCK_BYTES, count_lines
-from ...readers.files import HEAD_BYTES, find_start, format_of
+from ...readers.files import HEAD_BYTES, find_start, format_of, parse
 from .lines import Lines
-from .reader import WAIT_SECONDS, Delivery
+from .reader import WAIT_SECONDS, Delivery, Reader
 
 _NAME, _DESCRIPTOR = "standard input", 0
 
 
-class StdinReader:
+class StdinReader(Reader):
     """What was read but not checkpointed cannot be read again."""
-
-    partitions = (0,)
-    backlog = None
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self.position: dict[str, Any] = {}
-        self.ended = False
         self._head = b""
         self._lines: Lines | None = None
         self._decoder = codecs.getincrementaldecoder(config.input.encoding)("replace")
@@ -45,27 +38,21 @@ class StdinReader:
             header, start = find_start(chunk[:HEAD_BYTES], _NAME, self._config)
             self._lines = Lines(_NAME, header, 1 + count_lines(chunk[:start], header))
             chunk, self._head = chunk[start:], b""
-        return [Delivery(batch) for batch in self._lines.cut(chunk, self._config, self.ended)]
-
-    def drained(self, since: float) -> Collection[int]:
-        return () if self._has_more(0) else self.partitions
-
-    def hold_back(self, partitions: Collection[int]) -> None:
-        """There is only one."""
-
-    def close(self) -> None:
-        """Standard input stays open."""
+        blocks = self._lines.cut(chunk, self._config, self.ended)
+        return [Delivery(parse(block, self._config), len(chunk)) for block in blocks]
 
     def _receive(self) -> bytes:
         received = bytearray()
         deadline = time.monotonic() + WAIT_SECONDS
         while len(received) < BLOCK_BYTES and (left := deadline - time.monotonic()) > 0:
-            if self.ended or not self._has_more(left):
+            if self.ended or not _has_more(left):
                 break
             piece = os.read(_DESCRIPTOR, HEAD_BYTES)
             self.ended = not piece
             received += piece
+        self.behind = not self.ended and _has_more(0)
         return bytes(received)
 
-    def _has_more(self, timeout: float) -> bool:
-        return bool(select.select([_DESCRIPTOR], [], [], timeout)[0])
+
+def _has_more(timeout: float) -> bool:
+    return bool(select.select([_DESCRIPTOR], [], [], timeout)[0])

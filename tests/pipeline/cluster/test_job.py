@@ -13,7 +13,9 @@ from sourcesieve.monitors.ledger import add_ledgers
 from sourcesieve.monitors.store import Store
 from sourcesieve.pipeline import MonitorSources
 from sourcesieve.pipeline.cluster.job import build_watch
-from sourcesieve.pipeline.cluster.pubsub import GatherMessages
+from sourcesieve.pipeline.cluster.pubsub import ParseMessages
+from sourcesieve.pipeline.counting import limits
+from sourcesieve.pipeline.transforms import merge
 
 START = 1_767_225_600
 
@@ -48,7 +50,7 @@ class Script:
         pipeline.run().wait_until_finish()
 
     def watch(self, store):
-        gather = beam.ParDo(GatherMessages("messages", store.config))
+        gather = ParseMessages("messages", store.config)
         self.play(lambda payloads: build_watch(payloads | gather, store, "job"))
 
 
@@ -101,6 +103,37 @@ def test_a_record_from_the_future_makes_no_other_late(store):
     Script().at(5, 1, 10**6).at(6, 2).watch(store)
     assert records_by_window(store) == {0: 2}
     assert store.ledger("job").rejected == {"time in the future": 1}
+
+
+def sent_by(who, **fields):
+    return json.dumps(record(1) | {"who": who} | fields).encode()
+
+
+def test_made_up_segments_are_only_counted_and_the_real_ones_judged(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LONE_SEGMENTS", 5)
+    store = Store.create(tmp_path, config(segment="site"), durable=False)
+    made_up = [sent_by("evil", site=f"site-{n}") for n in range(10)]
+    first, second = ([sent_by(who, site="real"), *made_up] for who in "ab")
+    Script().at(5, raw=first).at(6, raw=second).watch(store)
+    found = {s.segment: (s.sources, s.records) for s in store.summaries(*store.windows())}
+    assert found == {"real": (2, 2), "(other)": (1, 20)}
+
+
+def test_a_source_that_floods_a_worker_is_cut_off_until_the_next_window(store, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_QUOTA_BYTES", 50_000)
+    flood = [sent_by("evil", colour=f"{n:01000}") for n in range(100)]
+    script = Script().at(5, 1, raw=flood).at(6, 2, raw=flood).at(61, raw=[sent_by("evil")])
+    script.watch(store)
+    assert store.ledger("job").rejected == {limits.CROWDED_OUT: 100}
+    assert records_by_window(store) == {0: 103}
+
+
+def test_a_table_past_its_limit_loses_the_source_that_filled_it(store, monkeypatch):
+    monkeypatch.setattr(merge, "MAX_TABLE_BYTES", 50_000 * merge.SHARDS)
+    flood = [sent_by("evil", colour=f"{n:01000}") for n in range(100)]
+    Script().at(5, 1, 2, 3, raw=[*flood, b"", b"\xff", b"[" * 100_000, b" " * 2**21]).watch(store)
+    assert records_by_window(store) == {0: 3}
+    assert store.ledger("job").rejected["message over 1 MiB"] == 1
 
 
 def test_a_job_that_starts_afresh_on_fewer_records_leaves_a_verdict_as_it_is(store):

@@ -38,8 +38,13 @@ def watch(location, config, out, until):
     """Run until `until(watch)`, stop cleanly, and give the ledger."""
     deadline = time.monotonic() + 120
     with open_watch(str(location), config, str(out)) as running:
-        for _ in running.run(pipeline_options(), lambda: until(running)):
+
+        def stop():
             assert time.monotonic() < deadline, running.ledger
+            return until(running)
+
+        for _ in running.run(pipeline_options(), stop):
+            pass
         return running.ledger
 
 

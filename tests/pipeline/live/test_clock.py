@@ -9,12 +9,13 @@ CONFIG = job({"lateness": "1m"})
 NOW = START + 1_000 * HOUR
 
 
-def ballots(sources, stamps):
-    return pa.array([f"s{source}" for source in sources]).dictionary_encode(), np.array(stamps)
+def ballots(sources, stamps, ceiling=NO_CEILING):
+    names = pa.array([f"s{source}" for source in sources]).dictionary_encode()
+    return names, np.array(stamps), np.full(len(stamps), ceiling)
 
 
 def advance(clock, sources, stamps, ceiling=NO_CEILING, config=CONFIG):
-    return clock.advance(*ballots(sources, stamps), ceiling, config)
+    return clock.advance(*ballots(sources, stamps, ceiling), config)
 
 
 def steady(count=6_000, hours=6, sources=50, seed=0):

@@ -1,4 +1,3 @@
-import errno
 import json
 import random
 import shutil
@@ -10,7 +9,6 @@ import pytest
 from sourcesieve.monitors.errors import ConfigError, SourcesieveError
 from sourcesieve.monitors.folder import Folder
 from sourcesieve.monitors.store import Store
-from sourcesieve.pipeline.live import open_counts
 from sourcesieve.pipeline.live.inputs import folder
 from sourcesieve.pipeline.live.watch import open_watch
 from sourcesieve.pipeline.options import pipeline_options
@@ -35,17 +33,6 @@ from tests.pipeline.live.streams import (
 
 QUICK = {"idle": "1s"}
 REVIEWS = {"source": "reviewer", "values": ["rating"], "context": "product"}
-
-
-@pytest.fixture
-def inbox(tmp_path):
-    (tmp_path / "in").mkdir()
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
 
 
 def scanned(inbox, config):
@@ -130,18 +117,18 @@ def test_a_disk_that_fills_at_any_write_changes_no_outcome(inbox, tmp_path, monk
         records[at : at + 2] = [click("slow", START - 2 * HOUR), {"junk": at}]
     (inbox / "a").write_bytes(as_lines(records))
     monkeypatch.setattr(folder, "BLOCK_BYTES", 50_000)
-    replace, writes, failing = Folder._replace, [], None
+    write, writes, failing = Folder.write, [], None
 
-    def counting(folder, path, data):
-        writes.append(path)
-        if len(writes) == failing and path.name != "history.json":  # that one is only logged
-            raise OSError(errno.ENOSPC, "")
-        replace(folder, path, data)
+    def counting(store_folder, name, data):
+        writes.append(name)
+        if len(writes) == failing and "history" not in name:  # that one is only logged
+            raise SourcesieveError("No space left on device")
+        write(store_folder, name, data)
 
     def finished(running):
         return running.ledger.read == 1_200 and len(running.store.windows()) == 2
 
-    monkeypatch.setattr(Folder, "_replace", counting)
+    monkeypatch.setattr(Folder, "write", counting)
     watch(inbox, job(), tmp_path / "whole", finished)
     expected, crashes = outcome(tmp_path / "whole"), []
     assert (expected[1].late, expected[1].total_rejected) == (3, 3)
@@ -225,29 +212,3 @@ def test_results_expire_only_by_a_retention(inbox, out, live, kept):
     watch(inbox, job(live), out, has_read(1_000))
     assert list(records_by_hour(out)) == kept
     assert len(list(out.glob("verdicts/*"))) == len(kept)
-
-
-def test_made_up_segments_are_judged_as_one(inbox, out):
-    honest = clicks(1_000, 1.5)
-    records = [record | {"site": "real"} for record in honest]
-    records[200:200] = [click("evil", START + 1_500, site=f"site-{n}") for n in range(20_000)]
-    (inbox / "a").write_bytes(as_lines(records))
-    watch(inbox, job(segment="site"), out, has_windows(1))
-    sizes = {segment: summary.records for (_, segment), (summary, _) in results(out).items()}
-    assert sizes == {"(other)": 20_000, "real": sum(r["time"] < START + HOUR for r in honest)}
-
-
-@pytest.mark.parametrize("sprayed", ["country", "time"])
-def test_a_source_that_would_fill_the_memory_is_cut_off_alone(inbox, out, monkeypatch, sprayed):
-    monkeypatch.setattr(open_counts, "MAX_OPEN_BYTES", 400_000)
-    monkeypatch.setattr(folder, "BLOCK_BYTES", 100_000)
-    records = []
-    for n, honest in enumerate(clicks(1_000, 0.9)):
-        made_up = (
-            {"country": f"{n}-{m}", "time": START + (12 * n + m) * HOUR // 2} for m in range(12)
-        )
-        records += [honest, *(click("evil", START) | {sprayed: m[sprayed]} for m in made_up)]
-    (inbox / "a").write_bytes(as_lines(records))
-    ledger = watch(inbox, job(), out, has_read(len(records)))
-    assert ledger.rejected[open_counts.CROWDED_OUT] > 1_000
-    assert all("evil" in record for _, _, record in dead_letters(out))

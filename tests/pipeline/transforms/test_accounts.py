@@ -7,11 +7,13 @@ import pytest
 from sourcesieve.monitors.config import Config
 from sourcesieve.monitors.ledger import Ledger
 from sourcesieve.monitors.store import Store
+from sourcesieve.pipeline import dead_letters
 from sourcesieve.pipeline.transforms.accounts import Account
 
 
 @pytest.fixture
-def store(tmp_path):
+def store(tmp_path, monkeypatch):
+    monkeypatch.setattr(dead_letters, "FILE_BYTES", 50_000)
     return Store.create(tmp_path, Config(source="who", values=["what"]), durable=False)
 
 

@@ -32,7 +32,7 @@ def test_shards_share_the_work_and_hold_each_row_of_the_table_once():
     partials = [partial_counts(simulation, 8_000) for _ in range(4)]
     shards = defaultdict(list)
     for partial in partials:
-        for key, part in merging.by_source("", partial):
+        for key, part in merging.spread("", partial):
             shards[key].append(part)
 
     merged = [merge(parts) for parts in shards.values()]
@@ -52,14 +52,14 @@ def test_only_the_finished_table_reaches_the_judge_even_from_small_partial_count
 
 def test_a_small_partial_count_travels_whole():
     partial = partial_counts(Simulation("clicks", sources=50), 100)
-    ((_, part),) = merging.by_source("", partial)
+    ((_, part),) = merging.spread("", partial)
     assert part is partial
 
 
 def test_a_table_too_large_to_reach_its_judge_is_refused(monkeypatch):
     shard = partial_counts(Simulation("clicks", sources=50), 100)
     monkeypatch.setattr(merging, "MAX_TABLE_BYTES", shard.nbytes * merging.SHARDS)
-    assert merging.within_limit(("DE", 0), shard) == ("DE", shard)
+    assert list(merging.within_limit(("DE", 0), shard)) == [(("DE", 0), shard)]
     monkeypatch.setattr(merging, "MAX_TABLE_BYTES", shard.nbytes)
     with pytest.raises(SourcesieveError, match=r"segment 'DE'.*shorter --window"):
-        merging.within_limit(("DE", 0), shard)
+        list(merging.within_limit(("DE", 0), shard))

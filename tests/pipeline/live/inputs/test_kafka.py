@@ -2,11 +2,13 @@
 
 import json
 
+import numpy as np
 import pytest
 from confluent_kafka import Producer
 
 from sourcesieve.monitors.errors import ConfigError
-from sourcesieve.pipeline.live.inputs.kafka import Topic, client_settings
+from sourcesieve.pipeline.live.inputs.brokers import Topic, client_settings
+from sourcesieve.pipeline.live.inputs.messages import parse_messages
 from sourcesieve.pipeline.producing import write_kafka
 from sourcesieve.pipeline.simulate import Simulation
 from tests.pipeline.live.streams import (
@@ -106,6 +108,20 @@ def test_odd_messages_are_rejected_with_their_offsets(broker, tmp_path):
     assert watch(broker.url("clicks"), job(), tmp_path, has_read(1_005)).used == 1_001
     places = sorted(place for _, place, _ in dead_letters(tmp_path))
     assert places == [f"clicks partition 1 offset {offset}" for offset in range(4)]
+
+
+def test_a_message_that_unpacks_to_over_a_mebibyte_is_rejected_unread():
+    payloads = [json.dumps(click("a", START)).encode() + b" " * size for size in (0, 2**20, 1)]
+    batch = parse_messages(payloads, np.arange(3), job(), "topic")
+    assert (batch.read, batch.arrivals.tolist()) == (3, [0, 2])
+    (letter,) = batch.origin.texts(batch.malformed["message over 1 MiB"]).to_pylist()
+    assert len(letter) < 1_100
+
+
+def test_messages_without_timestamps_arrive_at_their_own_times(broker, tmp_path):
+    broker.send("clicks", 0, clicks(1_000, 1.5), [-1] * 1_000)
+    ledger = watch(broker.url("clicks"), job({"idle": "1s"}), tmp_path, has_windows(1))
+    assert ledger.used == 1_000
 
 
 def test_a_sender_of_broken_text_does_not_prevent_the_start(broker, tmp_path):

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from sourcesieve.pipeline.live.inputs.lines import MAX_LINE_BYTES, TOO_LONG, UNCLOSED_QUOTE, Lines
+from sourcesieve.pipeline.live.inputs.lines import TOO_LONG, UNCLOSED_QUOTE, Lines
+from sourcesieve.pipeline.live.inputs.reader import MAX_RECORD_BYTES
 from sourcesieve.pipeline.readers.delimited import read_header
+from sourcesieve.pipeline.readers.files import parse
 from tests.pipeline.live.streams import job
 
 CONFIG = job()
@@ -12,13 +14,13 @@ HEADER, _ = read_header(b"time,publisher,country\n", "f", CONFIG)
 def read(chunks, header=HEADER, final=True):
     """The countries that were parsed, and the place and reason of each malformed record."""
     lines = Lines("f", header, 2)
-    batches = [batch for chunk in chunks for batch in lines.cut(chunk, CONFIG)]
-    batches += lines.cut(b"", CONFIG, final)
+    blocks = [block for chunk in chunks for block in lines.cut(chunk, CONFIG)]
+    batches = [parse(block, CONFIG) for block in blocks + lines.cut(b"", CONFIG, final)]
     malformed = [
         (place, reason)
         for batch in batches
         for reason, positions in batch.malformed.items()
-        for place in batch.origin.places(positions)
+        for place in batch.origin.places(positions).to_pylist()
     ]
     return [text for batch in batches for text in batch.fields["country"].to_pylist()], sorted(
         malformed
@@ -48,7 +50,7 @@ def test_an_unfinished_line_waits_for_its_end():
     ("header", "record"), [(HEADER, b"2026,a,US\n"), (None, b'{"country":"US"}\n')]
 )
 def test_an_endless_line_is_one_rejected_record(header, record, size):
-    text = record + b"x" * (3 * MAX_LINE_BYTES) + b"\n" + record
+    text = record + b"x" * (3 * MAX_RECORD_BYTES) + b"\n" + record
     chunks = [text[at : at + size] for at in range(0, len(text), size)]
     assert read(chunks, header) == ([b"US", b"US"], [("f line 3", TOO_LONG)])
 
@@ -57,7 +59,7 @@ def test_an_endless_line_is_not_held_in_memory():
     lines = Lines("f", None, 1)
     for _ in range(20):
         lines.cut(b"x" * 500_000, CONFIG)
-        assert len(lines.pending) <= MAX_LINE_BYTES
+        assert len(lines.pending) <= MAX_RECORD_BYTES
 
 
 @pytest.mark.parametrize("seed", range(15))

@@ -1,0 +1,89 @@
+"""Addresses, settings and clients of Kafka."""
+
+import logging
+import os
+import re
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ....monitors.errors import ConfigError, SourcesieveError
+
+log = logging.getLogger("sourcesieve.watch")
+
+ENVIRONMENT_PREFIX = "SOURCESIEVE_KAFKA_"
+
+_URL = re.compile(r"kafka://(?P<brokers>[\w.:,\[\]-]+)/(?P<name>[\w.-]+)/?")
+# Kubernetes sets such variables in every pod if there is a service named sourcesieve-kafka.
+_SERVICE_LINK = re.compile(r"_(PORT|SERVICE_HOST)(_|$)")
+
+
+@dataclass(frozen=True)
+class Topic:
+    brokers: str
+    name: str
+
+    @classmethod
+    def parse(cls, url: str) -> Self:
+        """The URL is not repeated in the error, since it may hold a password."""
+        if not (parts := _URL.fullmatch(url)):
+            raise ConfigError(
+                "write the input as kafka://broker:9092/topic; give a user and a password as "
+                f"{ENVIRONMENT_PREFIX}SASL_USERNAME and {ENVIRONMENT_PREFIX}SASL_PASSWORD"
+            )
+        return cls(parts["brokers"], parts["name"])
+
+
+def client_settings(topic: Topic, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, under the environment's: SOURCESIEVE_KAFKA_SASL_PASSWORD is `sasl.password`."""
+    secrets = {
+        name.removeprefix(ENVIRONMENT_PREFIX).lower().replace("_", "."): value
+        for name, value in os.environ.items()
+        if name.startswith(ENVIRONMENT_PREFIX) and not _SERVICE_LINK.search(name)
+    }
+    return {**given, **secrets, "bootstrap.servers": topic.brokers}
+
+
+def client_library() -> Any:
+    try:
+        import confluent_kafka.admin
+    except ImportError:
+        raise SourcesieveError("Kafka needs: pip install confluent-kafka") from None
+    return confluent_kafka
+
+
+def connect(kind: Any, settings: dict[str, Any]) -> Any:
+    """A `Consumer`, a `Producer` or an `AdminClient`."""
+    try:
+        return kind(settings, logger=log)
+    except client_library().KafkaException as error:
+        raise ConfigError(f"the Kafka settings are wrong: {error.args[0].str()}") from None
+
+
+class Brokers:
+    """Questions about one topic. They raise `KafkaException`, and never create the topic."""
+
+    def __init__(self, topic: Topic, given: Mapping[str, Any], patience: float) -> None:
+        self._kafka, self._name, self._patience = client_library(), topic.name, patience
+        fixed = {"allow.auto.create.topics": False, "log_level": 0}  # the consumer logs the same
+        self._admin = connect(self._kafka.admin.AdminClient, client_settings(topic, given) | fixed)
+
+    def describe(self) -> Future:
+        """Its result has a `topic_id`, which changes if the topic is deleted and made again."""
+        self._admin.poll(0)  # or its events would pile up
+        names = self._kafka.TopicCollection([self._name])
+        return self._admin.describe_topics(names, request_timeout=self._patience)[self._name]
+
+    def partitions(self) -> set[int]:
+        found = self._admin.list_topics(self._name, self._patience).topics[self._name]
+        if found.error:
+            raise self._kafka.KafkaException(found.error)
+        return set(found.partitions)
+
+    def offsets(self, which: str) -> dict[int, Any]:
+        """The offset and timestamp of each partition's `earliest` or `max_timestamp` message."""
+        spec = getattr(self._kafka.admin.OffsetSpec, which)()
+        asked = {self._kafka.TopicPartition(self._name, at): spec for at in self.partitions()}
+        answers = self._admin.list_offsets(asked, request_timeout=self._patience)
+        return {named.partition: answer.result() for named, answer in answers.items()}

@@ -1,0 +1,83 @@
+"""Making the config's open choices from a stream's first records, which one source cannot steer."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...monitors.comparing.shards import shards_of, text_hashes
+from ...monitors.config import Config
+from ...monitors.counting.coded import codes
+from ...monitors.errors import ConfigError
+from ..counting.fields import as_names
+from ..counting.records import NOT_UTF8, interpret
+from ..readers.batch import Batch
+from ..settle import settle
+from .inputs.reader import Delivery, Reader
+
+_ENOUGH_RECORDS, _MAX_RECORDS, _MAX_BYTES = 1_000, 50_000, 256 << 20
+_MIN_RECORDS_IN_A_THIRD = 20
+
+
+def first_deliveries(reader: Reader, config: Config, stop: Callable[[], bool]) -> list[Delivery]:
+    """Wait for enough records, of more than one source, or for `idle`. Empty if stopped."""
+    deliveries: list[Delivery] = []
+    sources: set[str] = set()
+    read = parsed = size = started = 0.0
+    while read < _MAX_RECORDS and size < _MAX_BYTES and not reader.ended:
+        if not read:
+            started = time.monotonic()
+        enough = parsed >= _ENOUGH_RECORDS and len(sources) > 1
+        if enough or time.monotonic() - started > config.live.idle:
+            break
+        if stop():
+            return []
+        for delivery in reader.read():
+            batch = delivery.batch
+            read, parsed = read + batch.read, parsed + len(batch.positions)
+            size += delivery.size
+            sources.update(as_names(batch.fields[config.source]).dictionary[:2].to_pylist())
+            deliveries.append(delivery)
+    return deliveries
+
+
+def settle_stream(config: Config, deliveries: Sequence[Delivery]) -> Config:
+    """The sources are dealt into thirds. If two agree and the third does not, it is left out."""
+    batches = [_readable(delivery, config) for delivery in deliveries]
+    third_of = [_thirds(batch, config) for batch in batches]
+
+    def sample(*thirds: int) -> list[Batch]:
+        rows = (np.flatnonzero(np.isin(third, thirds))[:_MAX_RECORDS] for third in third_of)
+        return list(map(_take, batches, rows))
+
+    outcomes = [_attempt(config, sample(third)) for third in range(3)]
+    agreed = [n for n, outcome in enumerate(outcomes) if outcome and outcomes.count(outcome) > 1]
+    return settle(config, sample(*(agreed or range(3))))
+
+
+def _attempt(config: Config, sample: Sequence[Batch]) -> Config | None:
+    if sum(len(batch.positions) for batch in sample) < _MIN_RECORDS_IN_A_THIRD:
+        return None
+    try:
+        return settle(config, sample)
+    except ConfigError:
+        return None
+
+
+def _thirds(batch: Batch, config: Config) -> np.ndarray:
+    source = as_names(batch.fields[config.source])
+    return np.append(shards_of(text_hashes(source.dictionary), 3), 0)[codes(source)]
+
+
+def _readable(delivery: Delivery, config: Config) -> Batch:
+    """Broken text in a file tells of a wrong encoding; in messages, only of its senders."""
+    batch = replace(delivery.batch, arrivals=None)
+    if delivery.stamps is None:
+        return batch
+    broken = interpret(batch, config).refused.get(NOT_UTF8, np.arange(0))
+    return _take(batch, np.setdiff1d(np.arange(len(batch.positions)), broken))
+
+
+def _take(batch: Batch, rows: np.ndarray) -> Batch:
+    return replace(batch, fields=batch.fields.take(rows), positions=batch.positions[rows])
