@@ -1,6 +1,6 @@
 """Each context's figures with and without the flagged sources: which products were boosted."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ FIGURES = pa.schema(
 )
 
 
-def context_figures(counts: Counts, flagged: Collection[str], config: Config) -> pa.Table:
+def context_figures(counts: Counts, flagged: Sequence[str], config: Config) -> pa.Table:
     """A table of `FIGURES` for each value column in turn, with the most moved context first.
 
     `counts` has a `context` key. Ids, and records without a context, are left out.
@@ -38,7 +38,7 @@ def context_figures(counts: Counts, flagged: Collection[str], config: Config) ->
         context, contexts = ranked(columns[value.name]["context"])
         source, names = ranked(columns[value.name]["source"])
         # Each context has two halves: the records of other sources, and those of flagged ones.
-        half = 2 * context + is_in(names, list(flagged))[source]
+        half = 2 * context + is_in(names, flagged)[source]
         own = tally(with_sources(columns[value.name], half, pa.nulls(2 * len(contexts))))
         records = own.sizes.reshape(-1, 2).astype(np.int64)
         has_means = value.kind != "category" and own.values.numbers

@@ -20,6 +20,7 @@ REPEAT_FACTOR = 3  # a value may be sent this often, or this many times as often
 REPEAT_CHANCE = 1e-3  # more is excess if chance gives it less often than this
 PARTNER = 20  # the likelihood ratio at which one pair, taken alone, is significant at 5%
 WIDESPREAD = 0.1  # with this share of sources proven to have partners, sharing is no accident
+FLOOD = 10  # unshared values count up to this many times the 99th percentile of sources' sizes
 FITTING_ROUNDS = 30  # of matching activity and popularity to the totals
 LARGEST_LOG = 500  # sums of ratios stay finite
 _BLOCK_PAIRS = 2**18  # of holder and witness at a time, which stay in the processor's cache
@@ -53,7 +54,11 @@ def choose_witnesses(
     rows = np.argsort(value * len(place) + place[source])
     turn = np.arange(len(rows)) - np.repeat(np.cumsum(holders) - holders, holders)
     rows = rows[(turn < WITNESSES) & np.repeat(holders > 1, holders)]
-    return rows, -np.log(_chances(sizes, holders, source[rows], value[rows]))
+    # A flood of values from one source would make all others seem to choose from that many too.
+    alone = np.bincount(source[holders[value] == 1], minlength=len(sizes))
+    flood = np.maximum(alone - FLOOD * np.quantile(np.append(sizes, 1), 0.99, method="lower"), 0)
+    holders[np.flatnonzero(holders == 1)[: flood.sum()]] = 0
+    return rows, -np.log(_chances(sizes - flood, holders, source[rows], value[rows]))
 
 
 def _chances(sizes: Indices, holders: Indices, source: Indices, value: Indices) -> Floats:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from ...estimators.batches import Indices, sum_by
 from ...estimators.comparing.lockstep import choose_witnesses, lockstep, repeats
 from ..counting.coded import codes, compact, encode
 from ..counting.counts import Counts
-from ..counting.tally import Tally, groups, ranked, sort_sources, tally
+from ..counting.tally import Tally, groups, place_in, ranked, sort_sources, tally
 from .comparisons import UNITS, Comparison, partner_numbers
 from .shards import shards_of, text_hashes
 
@@ -71,31 +70,26 @@ def deal(whole: Holdings, shards: int) -> Iterator[tuple[int, Holdings]]:
         yield number, Holdings(whole.column, whole.shard, whole.sources, *held, *witnesses)
 
 
-def find_lockstep(parts: Iterable[Holdings]) -> list[Counts]:
+def find_lockstep(parts: Iterable[Holdings]) -> Iterator[Counts]:
     """From all holdings of some sources: their lockstep histograms and closest partners."""
     parts = sorted(parts, key=lambda part: part.shard)
     source, names = ranked(pa.concat_arrays([part.source for part in parts]))
     firsts = np.cumsum([0, *(len(part.witness_counts) for part in parts)])
     value = np.concatenate([part.value + first for part, first in zip(parts, firsts, strict=False)])
-    held = sparse.csr_array(
-        (np.ones(len(value), np.int8), (source, value)), (len(names), firsts[-1])
-    )
+    places = np.array([source, value], np.int32)
+    held = sparse.csr_array((np.ones(len(value), np.int8), places), (len(names), firsts[-1]))
 
     witness, hashes = ranked(encode(np.concatenate([part.witness for part in parts])))
-    starts = np.cumsum(np.concatenate([[0], *(part.witness_counts for part in parts)]))
-    surprise = np.concatenate([part.surprise for part in parts])
-    by_value = sparse.csr_array((surprise, witness, starts), (firsts[-1], len(hashes)))
-    itself = pc.index_in(text_hashes(names), hashes).fill_null(-1).to_numpy()
+    starts = np.concatenate([[0], *(part.witness_counts for part in parts)]).cumsum(dtype=np.int32)
+    surprise = np.concatenate([part.surprise for part in parts]), witness.astype(np.int32), starts
+    by_value = sparse.csr_array(surprise, (firsts[-1], len(hashes)))
+    itself = place_in(text_hashes(names), hashes)
     histograms, evidence, (linked, partner) = lockstep(held, by_value, itself, parts[0].sources)
 
     units = np.floor(np.log(np.maximum(evidence, 1)) * UNITS)
     links = sparse.coo_array((np.ones(len(linked)), (linked, partner)), (len(names), len(hashes)))
-    return [
-        Comparison.LOCKSTEP.table(parts[0].column, names, np.column_stack([histograms, units])),
-        Comparison.PARTNERS.table(
-            parts[0].column, names, links, partner_numbers(hashes.to_numpy())
-        ),
-    ]
+    yield Comparison.LOCKSTEP.table(parts[0].column, names, np.column_stack([histograms, units]))
+    yield Comparison.PARTNERS.table(parts[0].column, names, links, partner_numbers(hashes))
 
 
 def _popular(own: Tally, holders: Indices, sources: int) -> tuple[np.ndarray, pa.Array]:

@@ -6,6 +6,7 @@ between them. The shards depend on the records alone, so both give the same resu
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -35,12 +36,8 @@ def compare_sources(counts: Counts, config: Config) -> Counts:
         return counts
     whole = overview(counts, config)
     survey = take_survey(whole, config)
-    with ThreadPoolExecutor(min(_MAX_THREADS, pa.cpu_count())) as threads:
-        jobs = [
-            threads.submit(compare_shard, shard, part, survey, config)
-            for shard, part in scatter(counts, survey)
-        ]
-    compared = [job.result() for job in jobs]
+    with ThreadPoolExecutor(min(_MAX_THREADS, pa.cpu_count())) as pool:
+        compared = list(pool.map(partial(compare_shard, survey, config), scatter(counts, survey)))
     tables = [whole, *(table for found, _ in compared for table in found)]
     for name in survey.ids:
         if holdings := [held for _, held in compared if held and held.column == name]:
@@ -60,10 +57,10 @@ def scatter(counts: Counts, survey: Survey) -> Iterator[tuple[Shard, Counts]]:
 
 
 def compare_shard(
-    shard: Shard, counts: Counts, survey: Survey, config: Config
+    survey: Survey, config: Config, piece: tuple[Shard, Counts]
 ) -> tuple[list[Counts], Holdings | None]:
     """Comparisons for the judge and, from an id column, holdings for `find_lockstep`."""
-    name, number = shard
+    (name, number), counts = piece
     if name in survey.ids:
         return compare_ids(counts, name, number, survey.sources)
     return list(compare_contexts(counts, name, survey.pooled[name], config)), None

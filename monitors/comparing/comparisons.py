@@ -64,6 +64,6 @@ class Comparison(StrEnum):
         return sum_by_cell(codes(source).astype(np.int64), cell, counts["count"].to_numpy(), shape)
 
 
-def partner_numbers(hashes: np.ndarray) -> pa.Array:
+def partner_numbers(hashes: ArrayLike) -> pa.Array:
     """The part of the hash of each source's name that a count table's `number` holds exactly."""
-    return pa.array((hashes >> np.uint64(11)).astype(float))
+    return pa.array((np.asarray(hashes) >> np.uint64(11)).astype(float))

@@ -53,7 +53,10 @@ def overview(counts: Counts, config: Config) -> Counts:
         return total(counts)
     parts = []
     for name, part in by_column(counts).items():
-        label = recode(part["label"], _present) if name in ids else compact(part["label"])
+        if name in ids:
+            label = recode(part["label"], lambda labels: pa.repeat(PRESENT, len(labels)))
+        else:
+            label = compact(part["label"])
         parts.append(part.set_column(KEYS.index("label"), "label", label))
     return merge(parts)
 
@@ -82,7 +85,3 @@ def _pool(counts: Counts, value: Value, config: Config) -> Pooled:
         points = np.arange(alphabet.ordered if value.suspect else 0, dtype=float)
         shares = votes[: len(points)]
     return Pooled(alphabet, votes / votes.sum(), points, shares / shares.sum())
-
-
-def _present(labels: pa.Array) -> pa.Array:
-    return pa.repeat(PRESENT, len(labels))

@@ -10,12 +10,11 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...estimators.batches import Floats, Indices
 from ...estimators.subsets import MAX_CATEGORIES
 from ..config import Config, Value
-from .tally import Tally, Values
+from .tally import Tally, Values, is_in, place_in
 
 MISSING, OTHER, RARE = "(missing)", "(other)", "(rare)"
 
@@ -60,17 +59,11 @@ class Alphabet:
     def cells_of(self, values: Values) -> Indices:
         """The cell of each of the values that this was chosen for, or of a part of them."""
         rest = {name: self.size - len(self.rest) + i for i, name in enumerate(self.rest)}
-        own = pc.index_in(values.labels, pa.array(self.labels, values.labels.type))
-        own = own.to_numpy(zero_copy_only=False) + len(self.low)  # NaN for a label without a cell
-        common = pc.is_in(values.labels, self.common).to_numpy(zero_copy_only=False)
-        pooled = np.where(common, rest.get(OTHER, 0), rest.get(RARE, 0))
-        return np.concatenate(
-            [
-                np.searchsorted(self.cuts, values.low, side="right"),
-                np.where(np.isnan(own), pooled, own).astype(np.int64),
-                [rest.get(MISSING, 0)],
-            ]
-        )
+        labels = np.where(is_in(values.labels, self.common), rest.get(OTHER, 0), rest.get(RARE, 0))
+        own = place_in(values.labels, self.labels)
+        labels[own >= 0] = len(self.low) + own[own >= 0]
+        numbers = np.searchsorted(self.cuts, values.low, side="right")
+        return np.concatenate([numbers, labels, [rest.get(MISSING, 0)]])
 
     @cached_property
     def _ends(self) -> list[tuple[str, str]]:
@@ -114,11 +107,10 @@ def choose_alphabet(tally: Tally, value: Value, most: int) -> Alphabet:
     votes = tally.votes[numbers:-1]
     starts = _range_starts(tally.votes[:numbers], room - min(len(votes), room // 4))
 
-    places = pc.index_in(values.labels, pa.array(value.order, values.labels.type))
-    place = places.fill_null(len(value.order)).to_numpy()
-    in_order = place < len(value.order)
+    place = place_in(values.labels, value.order)
+    in_order = place >= 0
     own = np.lexsort((-votes, ~in_order))[: room - len(starts)]
-    own = own[np.lexsort((own, place[own]))]
+    own = own[np.lexsort((own, place[own], ~in_order[own]))]
 
     pooled = np.ones(len(votes), bool)
     pooled[own] = False

@@ -153,5 +153,11 @@ def groups(group: np.ndarray) -> Iterator[tuple[int, Indices]]:
             yield number, rows
 
 
-def is_in(names: pa.Array, listed: Sequence[str]) -> Mask:
-    return pc.is_in(names, pa.array(listed, names.type)).to_numpy(zero_copy_only=False)
+def place_in(items: pa.Array | np.ndarray, listed: pa.Array | Sequence[str]) -> Indices:
+    """Where each item is in the list; -1 if nowhere."""
+    listed = listed if isinstance(listed, pa.Array) else pa.array(listed, pa.string())
+    return pc.index_in(items, listed).fill_null(-1).to_numpy()
+
+
+def is_in(names: pa.Array, listed: pa.Array | Sequence[str]) -> Mask:
+    return place_in(names, listed) >= 0 if len(listed) else np.zeros(len(names), bool)

@@ -51,10 +51,11 @@ def source_reasons(
 def ring_reason(views: Sequence[View], scores: SourceScores, members: Indices) -> str:
     """What sets a ring apart. `views` are the judged ones."""
     evidence = scores.evidence[members].mean(axis=0)
-    first, *others = np.argsort(-evidence, kind="stable")[:2]
-    telling = [first, *(i for i in others if evidence[i] > NOTABLE)]
-    totals = {i: views[i].counts[members].sum(axis=0, keepdims=True) for i in telling}
-    parts = [_clauses(views[i], totals[i], scores.distributions[i])[0].as_py() for i in telling]
+    parts: list[str] = []
+    for i in np.argsort(-evidence, kind="stable")[:2]:
+        if not parts or evidence[i] > NOTABLE:
+            totals = views[i].counts[members].sum(axis=0, keepdims=True)
+            parts += _clauses(views[i], totals, scores.distributions[i]).to_pylist()
     if (scores.kind[members] == EvidenceKind.TOO_REGULAR).mean() > 1 / 2:
         parts.append("its members are more alike than chance allows")
     return f"{'; '.join(parts)}. {RING_ADVICE}"
@@ -70,9 +71,8 @@ def _column_clauses(views: Sequence[View], scores: SourceScores, rows: Indices) 
         clauses = pa.nulls(len(rows), pa.string())
         for i in np.unique(column[column >= 0]):
             blocks = np.array_split(rows[column == i], len(rows) // BLOCK_SOURCES + 1)
-            found = [
-                _clauses(views[i], views[i].counts[b], scores.distributions[i]) for b in blocks
-            ]
+            view, genuine = views[i], scores.distributions[i]
+            found = [_clauses(view, view.counts[block], genuine) for block in blocks]
             clauses = pc.replace_with_mask(clauses, pa.array(column == i), pa.concat_arrays(found))
         parts.append(clauses)
     return parts

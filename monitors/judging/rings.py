@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from ...estimators.batches import Indices
@@ -16,7 +15,7 @@ from ..comparing.survey import id_columns
 from ..config import Config
 from ..counting.coded import codes
 from ..counting.counts import Counts
-from ..counting.tally import groups
+from ..counting.tally import groups, place_in
 from ..results import Ring
 from .reasons import ring_reason
 from .view import View
@@ -65,8 +64,7 @@ def _links(partners: Sequence[Counts], flagged: Indices, names: pa.Array) -> Ind
     source = np.concatenate([codes(table["source"]) for table in partners])
     partner = pa.concat_arrays([table["number"].dictionary_decode() for table in partners])
     numbers = partner_numbers(text_hashes(names.take(flagged)))
-    ends = [pc.index_in(source, pa.array(flagged)), pc.index_in(partner, numbers)]
-    links = np.stack([end.fill_null(-1) for end in ends])
+    links = np.stack([place_in(source, pa.array(flagged, pa.int32())), place_in(partner, numbers)])
     return links[:, (links >= 0).all(axis=0)]
 
 

@@ -91,7 +91,7 @@ def _compare(
 ) -> Iterator:
     (segment, shard), pieces = keyed
     (survey, *_), parts = zip(*pieces, strict=True)
-    tables, holdings = compare_shard(shard, merge(parts), survey, config)
+    tables, holdings = compare_shard(survey, config, (shard, merge(parts)))
     for table in tables:
         yield TaggedOutput(_DONE, (segment, table))
     for target, dealt in deal(holdings, survey.shards) if holdings else ():
@@ -99,6 +99,4 @@ def _compare(
 
 
 def _find_lockstep(key: tuple[str, Shard], parts: Iterable[Holdings]) -> Iterator:
-    segment, _ = key
-    for table in find_lockstep(parts):
-        yield segment, table
+    return ((key[0], table) for table in find_lockstep(parts))

@@ -73,6 +73,15 @@ def test_a_value_with_many_holders_names_few_witnesses():
     assert sorted(rows) == list(range(10_000 - WITNESSES, 10_000))
 
 
+def test_a_flood_of_unshared_values_does_not_make_sharing_look_surprising():
+    source, product = shoppers(products=100)
+    value = np.unique(product, return_inverse=True)[1]
+    source, value = np.unique([source, value], axis=1)
+    flooded = np.append(source, [400] * 10**5), np.append(value, 100 + np.arange(10**5))
+    calm, loud = (choose_witnesses(*held, np.arange(401))[1] for held in ((source, value), flooded))
+    assert loud == pytest.approx(calm, abs=0.12)  # 0.2 if the flood counted in full
+
+
 def test_hashes_depend_on_the_text_alone_and_spread_evenly():
     texts = pa.array(["", "\0", "ab", "ba", *(f"10.0.{n // 256}.{n % 256}" for n in range(8_000))])
     hashes = text_hashes(texts)
