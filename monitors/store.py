@@ -26,20 +26,9 @@ FORMAT_VERSION = 1
 _HEADER = "store.json"
 _IDENTITY = ("source", "window", "every", "segment")  # results that differ here do not compare
 _MANIFEST = re.compile(r"(-?\d+)_(-?\d+)\.json")
-_PARQUET = {
-    # Rows are sorted by source, so the range of names in each group finds one source quickly.
-    "row_group_size": 8_192,
-    "write_statistics": ["source"],
-    "use_dictionary": [
-        "records",
-        "status",
-        "ring",
-        "reason",
-        "histograms.list.element.list.element",
-    ],
-    "write_page_checksum": True,
-    "store_schema": False,
-}
+# Rows are sorted by source, so the range of names in each group of rows finds one source quickly.
+_GROUP_ROWS, _WIDE_GROUP_ROWS, _WIDE_ROW_BYTES = 8_192, 1_024, 2_000
+_REPETITIVE = ["records", "status", "ring", "reason", "histograms.list.element.list.element"]
 
 _adapter = functools.cache(TypeAdapter)
 
@@ -164,7 +153,16 @@ class Store:
 
 def as_parquet(verdicts: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    pq.write_table(verdicts, sink, **_PARQUET)
+    is_wide = verdicts.nbytes > _WIDE_ROW_BYTES * len(verdicts)
+    pq.write_table(
+        verdicts,
+        sink,
+        row_group_size=_WIDE_GROUP_ROWS if is_wide else _GROUP_ROWS,
+        write_statistics=["source"],
+        use_dictionary=_REPETITIVE,
+        write_page_checksum=True,
+        store_schema=False,
+    )
     return sink.getvalue()
 
 

@@ -124,7 +124,7 @@ def trend(measure: Measure, summaries: Sequence[Summary]) -> Curves | None:
 
 
 def _points(x: Floats, heights: Floats) -> str:
-    return " ".join(f"{a:.1f},{100 - 100 * b:.1f}" for a, b in zip(x, heights, strict=True))
+    return " ".join(map("{:.1f},{:.1f}".format, x.tolist(), (100 - 100 * heights).tolist()))
 
 
 @dataclass(frozen=True)

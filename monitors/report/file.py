@@ -27,7 +27,7 @@ MAX_RESULTS = 72  # windows x segments: three days by the hour
 MAX_SOURCE_PAGES = 1_000
 MAX_SOURCE_CELLS = 60_000  # in those pages' histograms: about what fits, and two seconds' work
 _GZIP_LEVEL = 6  # 9 can take a minute on pages that repeat long values
-_AIM = 0.7  # of MAX_BYTES, on a further try: part of the size does not shrink
+_SHRINK = 0.8  # on a further try, and then by the excess squared: much of the size is fixed
 PAST_WINDOWS = 24  # on a source's page, where a longer past would be most of its size
 BRIEF = pages.Detail(dots=400, rings=pages.RING_COLOURS)  # all but the first result
 SEGMENTS_BESIDE = 12  # of the window that the file opens on, so that its switch works
@@ -108,7 +108,7 @@ def store_report(store: Store, windows: Sequence[Window] | None = None) -> str:
         html = _render(catalog, list(_share_out(catalog, kept, source_pages)), whole)
         if (size := len(html.encode())) < MAX_BYTES or (len(kept), source_pages) == (1, 0):
             return html
-        room *= _AIM * MAX_BYTES / size
+        room *= _SHRINK * (MAX_BYTES / size) ** 2
 
 
 def _worth_holding(catalog: Catalog, places: Sequence[_Place]) -> list[Summary]:
