@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..monitors.config import Config
+from ..monitors.counting.coded import encode
 from ..monitors.errors import ConfigError, SourcesieveError
 from ..monitors.ledger import Ledger, add_ledgers, check_ledger
 from .counting.fields import as_categories, as_numbers
@@ -61,7 +62,7 @@ def read_labelled(files: Sequence[InputFile], config: Config, positive: str | No
 
 def _usable(batch: Batch, config: Config, positive: str | None) -> tuple[Ledger, pa.Table]:
     records = interpret(batch, config)
-    features, labels = (records.batch.fields[value.name] for value in config.values)
+    features, labels = (encode(records.batch.fields[value.name]) for value in config.values)
     numbers = as_numbers(features.dictionary, config.input.decimal)[0].take(features.indices)
     text = as_categories(labels).dictionary_decode()
     records = records.refuse("feature is not a number", np.asarray(numbers.is_null()))
