@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .batches import MAX_BAD_FRACTION, Floats, Indices, Mask, check_whole, sum_by
+from .batches import MAX_BAD_FRACTION, Floats, Indices, Mask, check_whole
 from .certificate import Certificate
 from .distribution import estimate
 from .excess import Excess
@@ -84,8 +84,7 @@ def fit_interval_classifier(
     result = estimate(counts, search, max_bad_fraction, np.append(groups, groups + groups[-1] + 1))
 
     weights = samples.record_weights(result)
-    values, ranks = np.unique(samples.values[weights > 0], return_inverse=True)
-    gains = sum_by(ranks, np.where(positive, weights, -weights)[weights > 0])
+    values, gains = samples.sum_by_value(np.where(positive, weights, -weights))
     chosen = best_union(gains, intervals)
     values = np.concatenate([[-np.inf], values, [np.inf]])
     changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
@@ -146,7 +145,7 @@ def _checked_labels(labels: Iterable[ArrayLike], features: Samples) -> Mask:
     given = as_numbers(labels, "labels")
     if not np.array_equal(given.sizes, features.sizes):
         raise ValueError("labels and features differ in length; give one label for each record")
-    is_binary = np.isin(given.values, (0, 1))
+    is_binary = _is_binary(given.values)
     if not is_binary.all():
         first = is_binary.argmin()
         raise ValueError(
@@ -157,9 +156,13 @@ def _checked_labels(labels: Iterable[ArrayLike], features: Samples) -> Mask:
 
 def _predictions(hypothesis: Hypothesis, index: int, samples: Samples) -> Mask:
     predicted = np.asarray(hypothesis(samples.values))
-    if predicted.shape != (len(samples.values),) or not np.isin(predicted, (0, 1)).all():
+    if predicted.shape != (len(samples.values),) or not _is_binary(predicted).all():
         raise ValueError(f"hypothesis {index} must return one label, 0 or 1, for each record")
     return predicted == 1
+
+
+def _is_binary(labels: NDArray[Any]) -> Mask:
+    return (labels == 0) | (labels == 1)
 
 
 def _patterns(table: Mask) -> tuple[Indices, Mask]:

@@ -58,8 +58,9 @@ def estimate_density(
     result = estimate(counts, search, max_bad_fraction, groups)
 
     weights = samples.record_weights(result)
-    values, ranks = np.unique(samples.values[weights > 0], return_inverse=True)
-    mass = np.bincount(2 * ranks, weights[weights > 0])  # each value, with a gap after it
+    values, totals = samples.sum_by_value(weights)
+    mass = np.zeros(2 * len(values) - 1)
+    mass[::2] = totals  # each value, with a gap after it
     records = 1 / float(weights @ weights)
     fitted = fit_density(np.repeat(values, 2), mass, records, pieces=pieces, degree=degree)
     return DensityEstimate(**vars(fitted), weights=result.weights, certificate=result.certificate)

@@ -122,7 +122,9 @@ def _coarsen(
 
     occupied = np.flatnonzero(mass)
     outline = np.union1d(edges[occupied], edges[occupied + 1])
-    wide = np.argsort(np.diff(outline), kind="stable")[-WIDE_CELLS:]
+    widths = np.diff(outline)
+    wide = np.flatnonzero(widths >= np.sort(widths)[-WIDE_CELLS:][0])
+    wide = wide[np.argsort(widths[wide], kind="stable")[-WIDE_CELLS:]]
     heavy = np.flatnonzero(mass >= mass.sum() / places)
     ends = [edges[[0, -1]], outline[wide], outline[wide + 1], edges[heavy], edges[heavy + 1]]
     stops = np.unique(np.concatenate([at(levels), *ends]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,20 @@ class Samples:
 
         The mass is in votes, so bad sources can at worst double the honest mass in a cell.
         """
-        ranks = np.unique(self.values, return_inverse=True)[1]
+        ranks = self._distinct[1]
         mass = sum_by(ranks, self._spread(capped_votes(self.sizes.astype(float))))
         return neighbour_groups(mass, cells)[ranks]
+
+    def sum_by_value(self, weights: Floats) -> tuple[Floats, Floats]:
+        """In order, the distinct numbers of the records that have weight, and the total of each."""
+        values, ranks = self._distinct
+        kept = np.zeros(len(values), bool)
+        kept[ranks[weights != 0]] = True
+        return values[kept], sum_by(ranks, weights)[kept]
+
+    @cached_property
+    def _distinct(self) -> tuple[Floats, Indices]:
+        return np.unique(self.values, return_inverse=True)
 
     def _spread(self, votes: Floats) -> Floats:
         return np.repeat(votes / votes.sum() / np.maximum(self.sizes, 1), self.sizes)
