@@ -23,6 +23,9 @@ Counts: TypeAlias = pa.RecordBatch
 
 MAX_NUMBER_CELLS = 2_048  # of one column; far finer than the judge's alphabet or a density
 _MANTISSA_BITS = 52
+# Any source can send numbers that lie far apart. Those of an everyday size keep seven bits whatever
+# it does, and so stay within 0.8%. They fill at most 31,000 cells.
+_MOST_BITS_DROPPED = 45
 _MIN_ROWS_TO_MERGE = 2_000_000
 _WITHIN_COLUMN = ("source", "label", "number", "dropped", "count")
 
@@ -132,6 +135,9 @@ def _limit_precision(table: Counts) -> Counts:
     if levels.any():
         np.maximum.at(bits, groups, np.append(levels, np.int8(0))[codes(dropped)])
     shift = bits[groups] * free
+    if bits.max(initial=0) > _MOST_BITS_DROPPED:
+        size = np.abs(patterns.view(np.float64))
+        np.minimum(shift, _MOST_BITS_DROPPED, out=shift, where=(size > 1e-18) & (size < 1e18))
     coarse = (patterns >> shift.view(np.uint8) << shift.view(np.uint8)).view(np.float64)
     changed = {
         "number": encode(pa.array(coarse, mask=missing)),

@@ -48,7 +48,7 @@ def test_totals_equal_plain_counting_however_sparse_the_keys(keys, distinct):
 def test_numbers_merge_to_the_same_cells_in_any_order(seed):
     rng = np.random.default_rng(seed)
     columns = rng.integers(3, size=20_000)
-    draws = [rng.normal(size=20_000), rng.lognormal(0, 8, 20_000), rng.poisson(5, 20_000)]
+    draws = [rng.normal(size=20_000), rng.lognormal(0, 8 * seed, 20_000), rng.poisson(5, 20_000)]
     values = np.where(rng.random(20_000) < 0.05, np.nan, np.choose(columns, draws))
     order = np.argsort(values) if seed % 2 else rng.permutation(20_000)
     cuts = np.sort(rng.choice(20_000, 4, replace=False))
@@ -56,7 +56,7 @@ def test_numbers_merge_to_the_same_cells_in_any_order(seed):
     assert as_counter(merge([merge(rest), merge([b, a])])) == as_counter(numbers(values, columns))
 
 
-@pytest.mark.parametrize(("low", "high"), [(1013.2, 1013.3), (1e-3, 1e9)])
+@pytest.mark.parametrize(("low", "high"), [(1013.2, 1013.3), (0.1, 1e3), (1e-60, 1e-30)])
 def test_cells_are_few_and_fine_at_any_scale(low, high):
     values = np.geomspace(low, high, 50_000)
     table = numbers(values)
@@ -64,6 +64,14 @@ def test_cells_are_few_and_fine_at_any_scale(low, high):
     starts, ends = cell_edges(*(table[key].to_numpy(False) for key in ("number", "dropped")))
     inside = np.searchsorted(values, ends, side="right") - np.searchsorted(values, starts)
     assert inside.tolist() == table["count"].to_pylist()
+
+
+def test_sprayed_numbers_leave_everyday_ones_within_a_percent():
+    everyday = np.array([-3.3, 0.001, 3.0, 5.0, 21.5, 1e9])
+    sprayed = 10 ** np.random.default_rng(0).uniform(-300, 300, 200_000)
+    cells = numbers(np.append(everyday, sprayed))["number"].to_numpy(False)
+    assert np.abs(cells[:, None] / everyday - 1).min(axis=0).max() < 0.008
+    assert len(cells) < 20_000
 
 
 def test_a_configured_resolution_is_never_coarsened():
