@@ -14,7 +14,7 @@ from ..monitors.export import verdict_rows
 from ..monitors.ledger import Ledger, add_ledgers, check_ledger
 from ..monitors.results import WindowResult
 from ..monitors.windows import ALL_TIME, Window
-from .counting.count import by_pane, check_groups, count_records
+from .counting.count import by_pane, check_groups, check_sources, count_records
 from .counting.records import interpret
 from .judging import Group, judge_all
 from .readers.dicts import to_array
@@ -83,6 +83,8 @@ def _groups(counts: Counts, config: Config) -> list[Group]:
             windows = [Window(start, start + length) for start in starts]
         for window in windows:
             groups[window, segment].add(table)
+    for held in groups.values():
+        check_sources(held.total(), config)
     return [(*key, groups[key].total()) for key in sorted(groups)]
 
 

@@ -83,12 +83,16 @@ def sort_sources(counts: Counts) -> Counts:
     return with_sources(counts, *ranked(counts["source"]))
 
 
+def most_sources(config: Config) -> int:
+    return min(MAX_SOURCES, MAX_HISTOGRAMS // len(config.values))
+
+
 def limit_sources(counts: Counts, config: Config) -> Counts:
     """Sort the sources. Past the limit, those with fewest records become `FURTHER_SOURCES`.
 
     Anyone can make up names, so too many must not stop a live monitor.
     """
-    counts, most = sort_sources(counts), min(MAX_SOURCES, MAX_HISTOGRAMS // len(config.values))
+    counts, most = sort_sources(counts), most_sources(config)
     source, names = codes(counts["source"]), counts["source"].dictionary
     if len(names) <= most:
         return counts

@@ -13,6 +13,7 @@ import pyarrow as pa
 from ...monitors.config import Config
 from ...monitors.counting.coded import codes, constant, encode, row_keys, run_starts
 from ...monitors.counting.counts import Counts, split, total
+from ...monitors.counting.tally import most_sources
 from ...monitors.errors import SourcesieveError
 from ...monitors.ledger import Ledger
 from .cells import cells
@@ -72,6 +73,15 @@ def check_groups(counts: Counts, config: Config) -> None:
         raise SourcesieveError(
             f"the records fall into at least {groups:,} pairs of window and segment, and the "
             f"limit is {MAX_GROUPS:,}; choose longer windows, or a segment with fewer values"
+        )
+
+
+def check_sources(counts: Counts, config: Config) -> None:
+    """Refuse the counts of a window and segment that has more sources than one worker can judge."""
+    if (sources := len(counts["source"].dictionary)) > (most := most_sources(config)):
+        raise SourcesieveError(
+            f'"{config.source}" has at least {sources:,} sources in one window and segment, and '
+            f"the limit is {most:,}; use a shorter --window, a --segment or fewer --value columns"
         )
 
 

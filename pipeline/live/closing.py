@@ -14,7 +14,7 @@ from ...monitors.folder import Folder
 from ...monitors.store import Store
 from ...monitors.windows import Window
 from ..counting.limits import count_sources, pool_segments, segments_to_judge
-from ..transforms.judge import JudgeCounts
+from ..transforms.judge import JudgeBundle
 from ..transforms.write import WriteResults
 from . import checkpoint
 from .open_counts import between
@@ -28,8 +28,7 @@ def judge_windows(windows: Sequence[Window], store: Store, options: PipelineOpti
         | "Start" >> beam.Impulse()
         | "ReadCounts" >> beam.FlatMap(_read_counts, store.folder.location, windows)
         | "Window" >> beam.WindowInto(_StartingAtStamp(windows[0].end - windows[0].start))
-        # Left to assign windows itself, it would also judge the sliding ones that are still open.
-        | JudgeCounts(store.config.model_copy(update={"window": None}))
+        | "Judge" >> beam.ParDo(JudgeBundle(store.config))
         | WriteResults(store)
     )
     pipeline.run().wait_until_finish()

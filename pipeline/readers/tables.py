@@ -59,11 +59,15 @@ class Rows:
 
 
 def batches_of_table(table: pa.Table, config: Config) -> Iterator[Batch]:
+    return (parse_rows(rows, config) for rows in cut_table(table, config))
+
+
+def cut_table(table: pa.Table, config: Config) -> Iterator[Rows]:
     paths = _find_paths(table.schema, config.fields, "the table")
     used_bytes = table.select(list({path[0] for path in paths})).nbytes
     step = max(1, min(BATCH_ROWS, len(table) * _BATCH_BYTES // max(1, used_bytes)))
     for start in range(0, len(table), step):
-        yield parse_rows(Rows(table.slice(start, step), (Part(0, "the table", start + 1),)), config)
+        yield Rows(table.slice(start, step), (Part(0, "the table", start + 1),))
 
 
 def parse_rows(rows: Rows, config: Config) -> Batch:

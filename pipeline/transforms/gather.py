@@ -14,7 +14,7 @@ from ...monitors.config import Config
 from ...monitors.errors import ConfigError
 from ..readers.batch import Batch
 from ..readers.dicts import batch_of_dicts
-from ..readers.tables import BATCH_ROWS, batches_of_table
+from ..readers.tables import cut_table, parse_rows
 
 _GATHERED_RECORDS = 50_000  # enough to hide the millisecond that each batch costs
 
@@ -60,10 +60,9 @@ class _Gather(beam.DoFn):
 
     def _of_table(self, element: pa.Table | pa.RecordBatch) -> Iterator[Batch]:
         """Of copies, since Beam pickles batches and a pickled slice holds all of its table."""
-        for start in range(0, len(element), BATCH_ROWS):
-            slices = pa.table(element[start : start + BATCH_ROWS]).to_batches()
-            rows = pa.Table.from_batches([pa.concat_batches([part]) for part in slices])
-            yield from batches_of_table(rows, self.config, first=start + 1)
+        for rows in cut_table(pa.table(element), self.config):
+            copy = pa.Table.from_batches([pa.concat_batches([b]) for b in rows.table.to_batches()])
+            yield parse_rows(dataclasses.replace(rows, table=copy), self.config)
 
     def _flush(self) -> Batch:
         records, self.records = self.records, []

@@ -8,9 +8,10 @@ from apache_beam.transforms.window import FixedWindows, GlobalWindow, SlidingWin
 
 from ...monitors.comparing.compare import needs_comparing
 from ...monitors.config import Config
-from ...monitors.counting.counts import Counts
+from ...monitors.counting.counts import Counts, RunningTotal
 from ...monitors.results import WindowResult
 from ...monitors.windows import ALL_TIME, Window
+from ..counting.count import check_sources
 from ..judging import judge_all, judge_compared
 from ..options import LOCAL_RUNNER
 from .compare import CompareSources
@@ -46,11 +47,27 @@ class JudgeCounts(beam.PTransform):
                 counts |= CompareSources(config)
             counts |= MergeBySource(MAX_TABLE_BYTES if self.streaming else None)
             counts |= "DropShard" >> beam.MapTuple(lambda key, table: (key[0], table))
+        merge = MergeCounts() if self.streaming else _MergeWithinLimit(config)
         return (
             counts
-            | "Merge" >> beam.CombinePerKey(MergeCounts()).with_input_types(tuple[str, Any])
-            | "Judge" >> beam.ParDo((_JudgeBundle if local else _Judge)(config, self.delay))
+            | "Merge" >> beam.CombinePerKey(merge).with_input_types(tuple[str, Any])
+            | "Judge" >> beam.ParDo((JudgeBundle if local else _Judge)(config, self.delay))
         )
+
+
+class _MergeWithinLimit(MergeCounts):
+    """Refuses too many sources at the first merge that shows them, long before the input ends."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    def add_input(self, held: RunningTotal, counts: Counts) -> RunningTotal:
+        check_sources(super().add_input(held, counts).tables[0], self.config)
+        return held
+
+    def extract_output(self, held: RunningTotal) -> Counts:
+        check_sources(held.total(), self.config)
+        return held.total()
 
 
 class _Judge(beam.DoFn):
@@ -63,10 +80,10 @@ class _Judge(beam.DoFn):
         yield judge_compared(_window(held, self.delay), *element, self.config)
 
 
-class _JudgeBundle(beam.DoFn):
+class JudgeBundle(beam.DoFn):
     """Lets windows wait for others of their bundle, so that they can be judged side by side."""
 
-    def __init__(self, config: Config, delay: int) -> None:
+    def __init__(self, config: Config, delay: int = 0) -> None:
         self.config, self.delay = config, delay
 
     def start_bundle(self) -> None:

@@ -10,7 +10,8 @@ import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
 from sourcesieve.monitors.config import Config
-from sourcesieve.monitors.errors import ConfigError
+from sourcesieve.monitors.counting import tally
+from sourcesieve.monitors.errors import ConfigError, SourcesieveError
 from sourcesieve.monitors.store import Store
 from sourcesieve.pipeline import MonitorSources, SplitRecords, scan_table
 from sourcesieve.pipeline.transforms.gather import GatherRecords
@@ -127,3 +128,12 @@ def test_a_mistyped_setting_is_named():
         scan_table(pa.table({"a": [1]}), source="a", value="b")
     with pytest.raises(ConfigError, match='did you mean "values"'):
         MonitorSources({"source": "a", "value": "b"})
+
+
+def test_a_bounded_job_refuses_too_many_sources(monkeypatch):
+    monkeypatch.setattr(tally, "MAX_SOURCES", 3)
+    refusal = r'"who" has at least \d+ sources .* limit is 3'
+    with pytest.raises(SourcesieveError, match=refusal):
+        scan_table(table(), **JOB)
+    with pytest.raises(SourcesieveError, match=refusal), beam.Pipeline("FnApiRunner") as pipeline:
+        _ = elements(pipeline, "dicts") | MonitorSources(JOB)
