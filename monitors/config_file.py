@@ -15,6 +15,7 @@ from .errors import ConfigError, suggest
 Location = tuple[str | int, ...]
 
 _MAX_BYTES = 16 << 20  # room for a million trusted sources
+_MAX_VALUES = 2_000_000
 _MAX_DEPTH = 8  # the keys go four deep
 _MAX_ALIASED = 200  # characters; aliases of lists or long texts could fill the memory
 _ADVICE = {
@@ -84,6 +85,8 @@ def _document(events: Iterator[Any], path: str) -> tuple[dict[str, Any], dict[Lo
             key = len(entries) if is_list else event.value
             if key in entries:
                 raise ConfigError(f'{place}: "{key}" is given twice')
+            if len(places) > _MAX_VALUES:
+                raise ConfigError(f"{place}: a config may hold at most {_MAX_VALUES:,} values")
             places[*at, key] = place
             entries[key] = value(event if is_list else next(events), (*at, key))
         given = {key: entry for key, entry in entries.items() if entry is not None}
@@ -102,6 +105,7 @@ def _explain(problem: ErrorDetails, places: Mapping[Location, str]) -> str:
     at = problem["loc"]
     key = ".".join(part for part in at if isinstance(part, str))
     cause = re.sub("^Value error, |^Input ", "", problem["msg"]).replace("valid tuple", "list")
+    cause = re.sub("valid dictionary.*", "mapping of keys to values", cause)
     if problem["type"] == "extra_forbidden":
         section: Any = _SECTIONS[str(at[0])] if len(at) > 1 else Config
         message = f'unknown key "{key}"; {suggest(str(at[-1]), section.model_fields)}'

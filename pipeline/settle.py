@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..monitors.config import Config, Kind, Value
+from ..monitors.counting.coded import recode
 from ..monitors.errors import ConfigError
 from .counting.cells import raw_values
 from .counting.dates import DATE_ORDERS
@@ -28,6 +30,8 @@ from .readers.names import no_column
 
 _PARTS_SAMPLED = 16
 _ROWS_SAMPLED = 100_000
+_ROWS_ENOUGH = 2_000  # of one file; its first block holds fewer only if the records are long
+_CHARACTERS_SAMPLED = 1_000
 _NEARLY_ALL = 0.99
 # By their length, the numbers that are dates. Read as epoch times, most would be in the 1970s.
 _DIGIT_DATES = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -40,7 +44,10 @@ def sample_files(files: Sequence[InputFile], config: Config) -> list[Batch]:
     starts = []
     for file in _spread([file for file in files if file.size]):
         with closing(read_units(Piece(file), config)) as units:
-            starts += [parse(unit, config) for unit in islice(units, 1)]
+            for unit in islice(units, 2):
+                starts.append(parse(unit, config))
+                if starts[-1].read >= _ROWS_ENOUGH:
+                    break
     return sample_batches(starts)
 
 
@@ -165,5 +172,7 @@ def _sampled(sample: Sequence[Batch], names: Sequence[str]) -> pa.Array:
 
 
 def _text(columns: Sequence[pa.Array]) -> pa.Array:
-    parts = [as_names(column).dictionary_decode() for column in columns]
+    """Cut to a length at which a long value that Parquet stores once cannot fill the memory."""
+    short = partial(pc.utf8_slice_codeunits, start=0, stop=_CHARACTERS_SAMPLED)
+    parts = [recode(as_names(column), short).dictionary_decode() for column in columns]
     return pa.chunked_array(parts, pa.string()).combine_chunks()

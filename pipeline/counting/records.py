@@ -18,7 +18,6 @@ from .times import EARLIEST, LATEST, UNREADABLE, parse_times
 
 LATE = "late"
 NOT_UTF8 = "not UTF-8"
-BAD_TIME = "unreadable time"
 MISSING_SEGMENT = "(missing)"
 MAX_FIELD_BYTES = 4_096  # of a source, segment, context or value; browsers' names are under 1,000
 
@@ -75,7 +74,7 @@ def interpret(batch: Batch, config: Config) -> Records:
         records = records.refuse("no source", _mask(source.is_null()))
     if config.time and rows and not (times.min() >= EARLIEST and times.max() < LATEST):
         records = records.refuse("no time", _mask(_is_blank(coded[config.time])))
-        records = records.refuse(BAD_TIME, times == UNREADABLE)
+        records = records.refuse("unreadable time", times == UNREADABLE)
         records = records.refuse("time outside 1900-2199", (times < EARLIEST) | (times >= LATEST))
     if config.time and batch.arrivals is not None:
         late, early = untimely(times, batch.arrivals, config)

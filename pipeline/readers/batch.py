@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 from ...monitors.counting.coded import encode
 
+KEPT_BYTES = 1_000  # of a line or field that is too long, in its dead letter
+
 _ROWS_TRIED = 20_000  # enough to see the repeats among the names of 10,000 sources
 
 

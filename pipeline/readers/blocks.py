@@ -13,14 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...monitors.errors import SourcesieveError
-from .batch import Part, name_places
+from .batch import KEPT_BYTES, Part, name_places
 from .quotes import Quotes, surely_closed
 
 BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 16 << 20
 TOO_LONG = f"line over {MAX_LINE_BYTES >> 20} MiB"
 
-_KEPT_BYTES = 1_000  # of a line that is too long, as its dead letter
 _LF, _CR = b"\n\r"
 
 
@@ -103,7 +102,7 @@ def cut(chunks: Iterable[bytes], header: Header | None, name: str, line: int) ->
         if not skipping and len(pending) > MAX_LINE_BYTES:
             skipping = pending.find(newline, 0, MAX_LINE_BYTES + 1) < 0
             if skipping:
-                yield Block(pending[:_KEPT_BYTES] + b"\n", None, (Part(0, name, line),), TOO_LONG)
+                yield Block(pending[:KEPT_BYTES] + b"\n", None, (Part(0, name, line),), TOO_LONG)
                 line += 1
         if skipping:
             _, found, pending = pending.partition(newline)

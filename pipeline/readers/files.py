@@ -1,13 +1,10 @@
 """Reading files of any supported format into batches."""
 
 import codecs
-import lzma
 import os
-import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, groupby
 from typing import Any, TypeVar
@@ -18,8 +15,9 @@ import pyarrow as pa
 from ...monitors.config import Config
 from ...monitors.errors import SourcesieveError
 from .batch import Batch, no_fields
-from .blocks import BLOCK_BYTES, Block, Header, count_lines, cut
-from .delimited import not_text, parse_csv, read_header
+from .blocks import BLOCK_BYTES, Block, count_lines, cut
+from .delimited import parse_csv
+from .formats import find_start, format_of, is_plain, opened
 from .inputs import InputFile
 from .json_lines import parse_json_lines
 from .tables import Rows, parse_rows, read_parquet
@@ -31,13 +29,8 @@ Unit = Block | Rows
 HEAD_BYTES = 1 << 20
 WHOLE = range(2**62)
 
+_MAX_UNPACKED_BYTES = 1 << 30
 _THREADS = min(os.cpu_count() or 1, 8)
-_COMPRESSION = {
-    b"\x1f\x8b": "gzip",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    b"\x04\x22\x4d\x18": "lz4",
-    b"\xfd7zXZ": "xz",
-} | {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
 
 
 @dataclass(frozen=True)
@@ -90,29 +83,26 @@ def map_batches(
 
 
 def read_units(piece: Piece, config: Config, all_columns: bool = False) -> Generator[Unit]:
-    file = piece.file
-    with explained(file.name), file.files.open_input_file(file.path) as raw:
-        stream = decoded(raw, config)
-        head = stream.read(min(HEAD_BYTES, file.size + 1) if stream is raw else HEAD_BYTES)
-        if format_of(head, file.name, config) == "parquet":
-            whole = raw if stream is raw else pa.BufferReader(head + stream.read())
-            yield from read_parquet(whole, file.name, config, piece.span, all_columns)
-        elif piece.span != WHOLE:
-            after = f"{file.name} from byte {piece.span.start}," if piece.span.start else file.name
-            yield from cut(_lines_within(raw, piece.span), None, after, 1)
-        elif len(head) == HEAD_BYTES or head.removeprefix(codecs.BOM_UTF8).strip():
-            header, start = find_start(head, file.name, config)
+    name, span = piece.file.name, piece.span
+    with opened(piece.file, config) as stream:
+        head = stream.read(HEAD_BYTES)
+        has_more = len(head) == HEAD_BYTES
+        if format_of(head, name, config) == "parquet":
+            whole = stream if is_plain(stream) else _unpacked(head, stream, name)
+            yield from read_parquet(whole, name, config, span, all_columns)
+        elif span != WHOLE:
+            after = f"{name} from byte {span.start}," if span.start else name
+            yield from cut(_lines_within(stream, span), None, after, 1)
+        elif has_more or head.removeprefix(codecs.BOM_UTF8).strip():
+            header, start = find_start(head, name, config)
             if start == HEAD_BYTES:
-                raise SourcesieveError(f"the header of {file.name} ends beyond its first MiB")
-            ended = stream is raw and len(head) == file.size
-            rest = () if ended else iter(lambda: stream.read(BLOCK_BYTES), b"")
+                raise SourcesieveError(f"the header of {name} ends beyond its first MiB")
+            rest = iter(lambda: stream.read(BLOCK_BYTES), b"") if has_more else ()
             line = 1 + count_lines(head[:start], header)
-            yield from cut(chain([head[start:]], rest), header, file.name, line)
+            yield from cut(chain([head[start:]], rest), header, name, line)
 
 
-def parse(unit: Unit | Batch, config: Config) -> Batch:
-    if isinstance(unit, Batch):
-        return unit
+def parse(unit: Unit, config: Config) -> Batch:
     if isinstance(unit, Rows):
         return parse_rows(unit, config)
     if unit.fault:
@@ -121,56 +111,18 @@ def parse(unit: Unit | Batch, config: Config) -> Batch:
     return parse_csv(unit, config) if unit.header else parse_json_lines(unit, config)
 
 
-def find_start(head: bytes, name: str, config: Config) -> tuple[Header | None, int]:
-    """A text file's header, if it is CSV, and the offset of its first record."""
-    text = head.removeprefix(codecs.BOM_UTF8)
-    is_csv = format_of(head, name, config) == "csv"
-    header, start = read_header(text, name, config) if is_csv else (None, 0)
-    return header, start + len(head) - len(text)
-
-
-def format_of(head: bytes, name: str, config: Config) -> str:
-    """By the first bytes, so that standard input and misnamed files work."""
-    if config.input.format:
-        return config.input.format
-    if head.startswith(b"PAR1"):
-        return "parquet"
-    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise SourcesieveError(f"{name} is a workbook or zip archive; unpack it, or save it as CSV")
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise not_text(name, config)
-    start = head[:1024].removeprefix(codecs.BOM_UTF8).lstrip()
-    if re.match(rb"\[\s*\{", start):
-        raise SourcesieveError(
-            f"{name} is a JSON array, not one object on each line; convert it with: jq -c '.[]'"
-        )
-    if re.match(rb"\{\s*\n", start):
-        raise SourcesieveError(
-            f"{name} is JSON over several lines, not one object on each; convert it with: jq -c ."
-        )
-    named_so = re.search(r"\.(jsonl?|ndjson)(\.\w+)?$", name.lower())
-    return "jsonl" if start.startswith(b"{") or named_so else "csv"
-
-
-def decoded(raw: pa.NativeFile, config: Config) -> pa.NativeFile:
-    """The file's bytes, decompressed and in UTF-8."""
-    magic = raw.read_at(min(8, raw.size()), 0)
-    raw.seek(0)
-    codec = next((name for start, name in _COMPRESSION.items() if magic.startswith(start)), None)
-    if codec == "xz":
-        stream = pa.PythonFile(lzma.LZMAFile(raw), "r")  # noqa: SIM115 (closes with raw)
-    else:
-        stream = pa.CompressedInputStream(raw, codec) if codec else raw
-    if magic.startswith(b"PAR1"):
-        return stream
-    return pa.transcoding_input_stream(stream, config.input.encoding, "utf-8")
-
-
 def _splits(file: InputFile, config: Config) -> bool:
     """CSV does not: at an arbitrary offset nobody can tell whether a quote is open."""
-    with explained(file.name), file.files.open_input_file(file.path) as raw:
-        plain = decoded(raw, config) is raw
-        return plain and format_of(raw.read(HEAD_BYTES), file.name, config) != "csv"
+    with opened(file, config) as stream:
+        return is_plain(stream) and format_of(stream.read(HEAD_BYTES), file.name, config) != "csv"
+
+
+def _unpacked(head: bytes, stream: pa.NativeFile, name: str) -> pa.NativeFile:
+    """Parquet is read from its end, so a compressed file must first be held in memory."""
+    rest = stream.read_buffer(_MAX_UNPACKED_BYTES - len(head))
+    if stream.read(1):
+        raise SourcesieveError(f"{name} is compressed Parquet of over 1 GiB; unpack it")
+    return pa.BufferReader(head + rest)
 
 
 def _lines_within(raw: pa.NativeFile, span: range) -> Iterator[bytes]:
@@ -213,15 +165,3 @@ def join(units: Sequence[Any]) -> Unit:
     if isinstance(first, Rows):
         return Rows(pa.concat_tables(unit.table for unit in units), parts)
     return replace(first, data=b"".join(unit.data for unit in units), parts=parts)
-
-
-@contextmanager
-def explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise SourcesieveError(f"{name} does not fit the given encoding: {error}") from None
-    except PermissionError:
-        raise SourcesieveError(f"cannot read {name}: permission denied") from None
-    except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
-        raise SourcesieveError(f"cannot read {name}; is it damaged or cut short? {error}") from None

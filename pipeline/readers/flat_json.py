@@ -14,7 +14,7 @@ from ...monitors.config import Config
 from ...monitors.counting.coded import recode
 from .batch import encode_repeats
 from .blocks import count_lines, literal
-from .json_text import BARE
+from .json_syntax import BARE
 from .names import matches
 
 _SCALAR = rf'"[^"\\\x00-\x1f]*"|{BARE}|null'

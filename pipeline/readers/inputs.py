@@ -1,12 +1,13 @@
 """From what the user names (files, folders, globs, URLs, `-`) to a list of files."""
 
+import functools
 import glob
 import os
 import re
 import shutil
 import sys
 import urllib.request
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
@@ -18,7 +19,10 @@ from ...monitors.errors import ConfigError, SourcesieveError
 from ...monitors.folder import locate
 
 _DOWNLOAD_TIMEOUT_SECONDS = 60
-_NOT_DATA = {".md", ".yaml", ".yml", ".html", ".pdf", ".png", ".crc", ".tmp", ".part"}
+# In a folder: what is hidden, markers such as `_SUCCESS`, notes and unfinished files.
+_NOT_DATA = re.compile(
+    r"/[._]|/(readme|license)(\.[^./]+)?$|\.(md|ya?ml|html|pdf|png|crc|tmp|part)$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ def find_files(inputs: Sequence[str], scratch: Path, skip: str | None = None) ->
     """
     found: dict[str, InputFile] = {}
     inside_skip = locate(skip)[1].rstrip("/") + "/" if skip else "\0"
+    real_folder = functools.cache(os.path.realpath)
     for number, given in enumerate(inputs):
         try:
             files = _expand(given, scratch / f"input-{number}", inside_skip)
@@ -50,15 +55,8 @@ def find_files(inputs: Sequence[str], scratch: Path, skip: str | None = None) ->
             raise ConfigError(f"{given}: no such file, or no files in it")
         for file in files:
             local = isinstance(file.files, fs.LocalFileSystem)
-            found.setdefault(os.path.realpath(file.path) if local else file.path, file)
+            found.setdefault(_real_path(file.path, real_folder) if local else file.path, file)
     return list(found.values())
-
-
-def is_data(relative: PurePosixPath) -> bool:
-    """Whether a file found in a folder is input: not hidden, a marker (`_SUCCESS`) or a note."""
-    hidden = any(part.startswith((".", "_")) for part in relative.parts)
-    note = relative.suffix.lower() in _NOT_DATA or relative.stem.upper() in ("README", "LICENSE")
-    return not (hidden or note)
 
 
 def _expand(given: str, copy: Path, inside_skip: str) -> list[InputFile]:
@@ -79,7 +77,7 @@ def _expand(given: str, copy: Path, inside_skip: str) -> list[InputFile]:
     if info.type == fs.FileType.File:
         return [InputFile(_without_query(given), files, path, info.size, info.mtime_ns)]
     if info.type == fs.FileType.Directory:
-        infos = [i for i in _below(files, path) if is_data(PurePosixPath(i.path).relative_to(path))]
+        infos = [i for i in _below(files, path) if not _NOT_DATA.search("/" + i.path[len(path) :])]
     else:
         infos = _glob(files, path)
     here = f"{Path.cwd()}/"
@@ -88,6 +86,12 @@ def _expand(given: str, copy: Path, inside_skip: str) -> list[InputFile]:
         for info in sorted(infos, key=lambda info: info.path)
         if info.is_file and not info.path.startswith(inside_skip)
     ]
+
+
+def _real_path(path: str, real_folder: Callable[[str], str]) -> str:
+    """Resolving each folder only once halves the time to list many small files."""
+    folder, _, name = path.rpartition("/")
+    return os.path.realpath(path) if os.path.islink(path) else f"{real_folder(folder)}/{name}"  # noqa: PTH114
 
 
 def _glob(files: fs.FileSystem, pattern: str) -> list[fs.FileInfo]:

@@ -14,7 +14,7 @@ from .batch import Batch, no_fields
 from .blocks import Block, concatenated, literal
 from .dicts import FIRST_RECORDS, NOT_AN_OBJECT, as_bytes, paths_of, spellings, values_of
 from .flat_json import parse_flat
-from .json_text import BARE, MAX_NESTING, all_braced, nested_too_deep, surely_objects
+from .json_syntax import BARE, MAX_NESTING, all_braced, nested_too_deep, surely_objects
 from .names import Path, loose
 
 TOO_DEEP = f"nested over {MAX_NESTING} levels"
@@ -39,12 +39,7 @@ def parse_json_lines(block: Block, config: Config) -> Batch:
         fields = _parse(block.data, paths, types)
         if fields is not None and len(fields) == len(too_deep):
             return Batch(fields, block, np.arange(len(fields)))
-
-    fields, positions = _parse_mixed(block, paths, ~too_deep)
-    broken = ~too_deep & block.matches(r"\S")
-    broken[positions] = False
-    malformed = {NOT_AN_OBJECT: np.flatnonzero(broken), TOO_DEEP: np.flatnonzero(too_deep)}
-    return Batch(fields, block, positions, malformed)
+    return _parse_mixed(block, paths, too_deep)
 
 
 def example_objects(block: Block, fields: Sequence[str]) -> list[dict]:
@@ -59,33 +54,35 @@ def example_objects(block: Block, fields: Sequence[str]) -> list[dict]:
     return examples
 
 
-def _parse_mixed(
-    block: Block, paths: dict[str, list[Path]], wanted: np.ndarray
-) -> tuple[pa.RecordBatch, np.ndarray]:
-    """The fields as text, of those wanted lines that are objects, and the lines' positions.
+def _parse_mixed(block: Block, paths: dict[str, list[Path]], too_deep: np.ndarray) -> Batch:
+    """The fields as text, whatever else the block holds.
 
     Arrow gives up on a whole block at one bad line, or at a field that changes its type. So it
     gets only lines that are known to be valid, with quotes put around the fields' numbers.
     """
-    keys = {literal(path[-1].encode()) for choices in paths.values() for path in choices}
-    member = rf'"(?:{"|".join(keys)})"\s*:\s*'
-    usual = np.flatnonzero(surely_objects(block) & ~block.matches(member + r"[\[{]"))
-    quoted = pc.replace_substring_regex(block.records.take(usual), f"({member})({BARE})", r'\1"\2"')
+    lines, usual = block.records, surely_objects(block)
+    keys = "|".join({literal(path[-1].encode()) for some in paths.values() for path in some})
+    number = rf'("(?:{keys})"\s*:\s*)({BARE})'
+    quoted = pc.replace_substring_regex(lines.filter(usual), number, r'\1"\2"')
     parsed = _parse(concatenated(quoted), paths, dict.fromkeys(paths, pa.binary()))
-    if parsed is None:  # such as for a key that is given twice
-        usual, parsed = usual[:0], no_fields(list(paths))
+    if parsed is None:  # a key is given twice, or a field holds a list
+        usual, parsed = np.zeros_like(usual), no_fields(list(paths))
 
-    left = wanted & block.matches(r"^(\xef\xbb\xbf)?\s*\{.*\}\s*$")
-    left[usual] = False
-    odd = np.flatnonzero(left)
-    loaded = [_load(line, _as_written) for line in block.records.take(odd).to_pylist()]
-    odd = odd[np.array([record is not None for record in loaded], bool)]
+    def matching(positions: np.ndarray, pattern: str) -> np.ndarray:
+        return positions[np.asarray(pc.match_substring_regex(lines.take(positions), pattern))]
+
+    odd = matching(np.flatnonzero(~usual & ~too_deep), r"\S")
+    braced = matching(odd, r"^(\xef\xbb\xbf)?\s*\{.*\}\s*$")
+    loaded = [_load(line, _as_written) for line in lines.take(braced).to_pylist()]
+    objects = braced[[record is not None for record in loaded]]
     dicts = [record for record in loaded if record is not None]
     columns = {name: pa.array(map(as_bytes, values_of(name, dicts)), pa.binary()) for name in paths}
 
-    positions = np.append(usual, odd)
-    order = np.argsort(positions, kind="stable")
-    return pa.concat_batches([parsed, pa.record_batch(columns)]).take(order), positions[order]
+    positions = np.append(np.flatnonzero(usual), objects)
+    fields = pa.concat_batches([parsed, pa.record_batch(columns)]).take(positions.argsort())
+    broken = np.setdiff1d(odd, objects, assume_unique=True)
+    malformed = {NOT_AN_OBJECT: broken, TOO_DEEP: np.flatnonzero(too_deep)}
+    return Batch(fields, block, np.sort(positions), malformed)
 
 
 def _parse(

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from ...monitors.config import Config
 from ...monitors.counting.coded import encode, recode
 from ...monitors.errors import ConfigError
-from .batch import Batch, Part, name_places
+from .batch import KEPT_BYTES, Batch, Part, name_places
 from .names import Path, find
 
 BATCH_ROWS = 1 << 20
@@ -154,14 +154,19 @@ def _spelled_uuids(raw: pa.Array) -> pa.Array:
     return pa.array([str(uuid.UUID(bytes=value)) for value in raw.to_pylist()], pa.string())
 
 
-def _showable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _showable(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Arrow's times reach years and zones that Python's cannot, and its text may not be UTF-8."""
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if pa.types.is_timestamp(kind):
-        return column.cast(pa.timestamp(kind.unit)).cast(pa.string())
-    if kind in (pa.string(), pa.large_string()):
-        return column.cast(kind).cast(pa.large_binary())
-    return column.cast(pa.string()) if pa.types.is_date(kind) else column
+    if pa.types.is_dictionary(column.type):
+        coded = column.combine_chunks()
+        values = _showable(coded.dictionary)
+        if values.type == pa.large_binary():  # stored once, but written out for every row
+            values = pc.binary_slice(values, 0, KEPT_BYTES)
+        return values.take(coded.indices)
+    if pa.types.is_timestamp(column.type):
+        return column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
+    if column.type in (pa.string(), pa.large_string(), pa.binary()):
+        return column.cast(pa.large_binary())
+    return column.cast(pa.string()) if pa.types.is_date(column.type) else column
 
 
 def _shown(value: object) -> str:

@@ -42,6 +42,11 @@ def test_kinds_are_inferred(write, values, kind):
     assert read(column(write, values)).config.values[0].kind == kind
 
 
+def test_long_records_still_give_a_sample_that_shows_ids(write):
+    write("in.csv", "who,what,text\n" + "".join(f"a,p{n},{'x' * 4_000}\n" for n in range(1_000)))
+    assert read("in.csv").config.values[0].kind == "id"
+
+
 def test_a_name_can_mark_integers_as_ids(write):
     column(write, RNG.integers(3_000, size=N), "product_id")
     assert read("in.csv", values=["product_id"]).config.values[0].kind == "id"

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ....monitors.config import Config
 from ...readers import files
 from ...readers.blocks import BLOCK_BYTES, count_lines
+from ...readers.formats import find_start, format_of, is_plain, opened
 from ...readers.inputs import InputFile
 from .bookmarks import Bookmark
 from .lines import Lines
@@ -21,14 +22,14 @@ _NEXT_LINE = re.compile(rb"\s*[^\r\n]*")
 
 @contextmanager
 def open_growing(file: InputFile, config: Config) -> Iterator["GrowingFile"]:
-    with files.explained(file.name), file.files.open_input_file(file.path) as raw:
-        yield GrowingFile(file, raw, config)
+    with opened(file, config) as stream:
+        yield GrowingFile(file, stream, config)
 
 
 class GrowingFile:
-    def __init__(self, file: InputFile, raw: pa.NativeFile, config: Config) -> None:
-        self._file, self._config, self._stream = file, config, files.decoded(raw, config)
-        self._seekable = self._stream is raw
+    def __init__(self, file: InputFile, stream: pa.NativeFile, config: Config) -> None:
+        self._file, self._config, self._stream = file, config, stream
+        self._seekable = is_plain(stream)
         self._still = time.time() - (file.modified or 0) / 1e9 > config.live.idle / 2
         self.head = head = self._stream.read(files.HEAD_BYTES)
         self.first = b""
@@ -36,11 +37,11 @@ class GrowingFile:
         self.has_more = False
         self.unsure = not self._still
         """Whether the file must be looked at again, even if it does not change."""
-        self._is_table = files.format_of(head, file.name, config) == "parquet"
+        self._is_table = format_of(head, file.name, config) == "parquet"
         if self._is_table:
             self.first, self.unsure = head, False
         elif head.strip() and (self._still or b"\n" in head.lstrip()):
-            self._header, self._start = files.find_start(head, file.name, config)
+            self._header, self._start = find_start(head, file.name, config)
             self.first = head[: next(_NEXT_LINE.finditer(head, self._start)).end()]
 
     def read(self, bookmark: Bookmark, size: int) -> Iterator[Sequence[files.Unit]]:

@@ -8,7 +8,8 @@ import time
 from ....monitors.config import Config
 from ....monitors.errors import SourcesieveError
 from ...readers.blocks import BLOCK_BYTES, count_lines
-from ...readers.files import HEAD_BYTES, find_start, format_of, parse
+from ...readers.files import HEAD_BYTES, parse
+from ...readers.formats import find_start, format_of
 from .lines import Lines
 from .reader import WAIT_SECONDS, Delivery, Reader
 

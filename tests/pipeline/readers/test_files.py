@@ -16,6 +16,7 @@ import pytest
 from pyarrow import csv
 
 from sourcesieve.monitors.errors import ConfigError, SourcesieveError
+from sourcesieve.pipeline.readers import files
 from tests.pipeline.reading import read
 
 CSV = b"who,what\n" + b"".join(b"s%d,v%d\n" % (i % 5, i) for i in range(400))
@@ -76,6 +77,22 @@ def test_a_parquet_string_that_is_not_utf8_costs_its_own_record(write):
     names = pa.array([b"a", b"\xff"]).view(pa.string())
     pq.write_table(pa.table({"who": names, "what": ["x", "x"]}), "in.parquet")
     assert read("in.parquet").letters[0]["reason"] == "not UTF-8"
+
+
+def test_a_long_value_that_parquet_stores_once_is_not_written_out_in_full(write):
+    pq.write_table(pa.table({"who": ["a"] * 3, "what": ["x" * 100_000] * 3}), "in.parquet")
+    letter, *_ = read("in.parquet").letters
+    assert (letter["reason"], len(letter["record"]) < 2_000) == ("field over 4096 bytes", True)
+
+
+def test_compressed_parquet_is_read_up_to_a_limit(write, monkeypatch):
+    pq.write_table(csv.read_csv(pa.BufferReader(CSV)), "in.parquet")
+    write("packed", lzma.compress(Path("in.parquet").read_bytes()))
+    assert read("packed").ledger.used == 400
+    monkeypatch.setattr(files, "HEAD_BYTES", 100)
+    monkeypatch.setattr(files, "_MAX_UNPACKED_BYTES", 1_000)
+    with pytest.raises(SourcesieveError, match="unpack it"):
+        read("packed")
 
 
 def test_the_files_of_a_folder_may_differ_in_format_order_and_type(write):
