@@ -96,12 +96,16 @@ def test_a_partition_that_is_added_is_read(kafka, open_reader):
     assert read_until(reader, 2) == [2]
 
 
-def test_a_message_too_large_to_unpack_does_not_block_its_partition(kafka, open_reader):
+@pytest.mark.parametrize("count", [1, 11])
+def test_a_batch_too_large_to_unpack_costs_only_its_own_messages(kafka, open_reader, caplog, count):
     topic = kafka.topic()
-    sizes = {"message.max.bytes": 10**9, "compression.type": "zstd"}
-    producer = Producer({"bootstrap.servers": kafka.address} | sizes)
-    producer.produce(topic, b" " * 300_000_000)
-    assert producer.flush(60) == 0
     kafka.send(topic, messages(1))
-    assert read_until(reader := open_reader(topic), 1) == [1]
-    assert reader.position["0"] == 2
+    sizes = {"message.max.bytes": 10**9, "batch.size": 10**9, "linger.ms": 60_000}
+    producer = Producer({"bootstrap.servers": kafka.address, "compression.type": "zstd"} | sizes)
+    producer.list_topics(topic, 60)
+    for _ in range(count):
+        producer.produce(topic, b" " * (150_000_000 // count))
+    assert producer.flush(60) == 0
+    kafka.send(topic, messages(*range(2, 20)))
+    assert read_until(open_reader(topic), 19) == list(range(1, 20))
+    assert f"partition 0 offsets 1 to {count}:" in caplog.text

@@ -3,8 +3,10 @@
 import logging
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -87,3 +89,30 @@ class Brokers:
         asked = {self._kafka.TopicPartition(self._name, at): spec for at in self.partitions()}
         answers = self._admin.list_offsets(asked, request_timeout=self._patience)
         return {named.partition: answer.result() for named, answer in answers.items()}
+
+
+def end_of_unreadable(settings: dict[str, Any], failure: Any, patience: float) -> int:
+    """The offset after a compressed batch that failed to unpack. It fails in an outage.
+
+    The client would fetch it again for ever, and tells only where it begins. So a client of its own
+    searches for the first offset from which a fetch does not give that batch.
+    """
+    kafka, first = client_library(), failure.offset()
+
+    def is_past(offset: int) -> bool:
+        probe.assign([kafka.TopicPartition(failure.topic(), failure.partition(), offset)])
+        if (answer := probe.poll(patience)) is None:
+            raise TimeoutError
+        error = answer.error() and answer.error().code()
+        if error not in (None, kafka.KafkaError._PARTITION_EOF, failure.error().code()):
+            raise TimeoutError
+        return error != failure.error().code() or answer.offset() != first
+
+    with closing(connect(kafka.Consumer, settings | {"log_level": 0})) as probe:
+        named = kafka.TopicPartition(failure.topic(), failure.partition())
+        _, end = probe.get_watermark_offsets(named, patience)
+        reach = 1
+        while first + reach < end and not is_past(first + reach):
+            reach *= 2
+        unsure = range(first + reach // 2 + 1, min(end, first + reach))
+        return unsure.start + bisect_left(unsure, True, key=is_past)

@@ -5,8 +5,8 @@ import math
 import time
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future
-from itertools import chain, filterfalse
-from operator import itemgetter
+from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from ....monitors.config import Config
 from ....monitors.errors import SourcesieveError
 from ...counting.times import LATEST
-from .brokers import Brokers, Topic, client_library, client_settings, connect
+from .brokers import Brokers, Topic, client_library, client_settings, connect, end_of_unreadable
 from .messages import MAX_BATCH_BYTES, parse_messages
 from .reader import WAIT_SECONDS, Delivery, Reader
 
@@ -66,7 +66,8 @@ class KafkaReader(Reader):
         self._refusal = ""
         settings = _DEFAULTS | client_settings(self._topic, config.live.kafka)
         self._skip_old = not saved and settings.get("auto.offset.reset") in FROM_THE_END
-        self._consumer = connect(self._kafka.Consumer, settings | _FIXED | {"error_cb": self._note})
+        self._settings = settings | _FIXED
+        self._consumer = connect(self._kafka.Consumer, self._settings | {"error_cb": self._note})
         self.brokers = Brokers(self._topic, config.live.kafka, _REQUEST_SECONDS)
 
     @property
@@ -80,23 +81,23 @@ class KafkaReader(Reader):
     def read(self) -> list[Delivery]:
         if not self.partitions or time.monotonic() - self._looked > _METADATA_SECONDS:
             self._find_partitions()
+        payloads, labels, events, size = self._consume()
+        partitions, offsets, stamps = labels
+        for last in np.flatnonzero(np.diff(partitions, append=-1)):
+            self._offsets[int(partitions[last])] = int(offsets[last]) + 1
         self._flowing.clear()
-        deadline, size = time.monotonic() + WAIT_SECONDS, 0
-        payloads: list[bytes] = []
-        labels = []
-        while (left := deadline - time.monotonic()) > 0:
-            values, numbers = self._consume(left)
-            payloads += values
-            labels.append(numbers)
-            size += sum(map(len, values))
-            if len(payloads) >= _MAX_MESSAGES or size >= MAX_BATCH_BYTES:
-                break
+        for event in events:
+            self._handle(event)
         if self._refusal:
             raise SourcesieveError(f"Kafka refused to serve {self._topic.name}: {self._refusal}")
-        self.behind = (
-            bool(payloads) and self.backlog > 0 and len(self._flowing) < len(self.partitions)
-        )
-        return [self._deliver(payloads, size, *np.hstack(labels))] if payloads else []
+        unfinished = self.partitions - self._flowing
+        self.behind = bool(payloads) and any(map(self._unread, unfinished))
+        if not payloads:
+            return []
+        micros, name = np.clip(stamps, 0, LATEST // 1_000) * 1_000, self._topic.name
+        places = {"partition": partitions, "offset": offsets}
+        batch = parse_messages(payloads, micros, self._config, name, **places)
+        return [Delivery(batch, size, partitions[batch.positions], batch.arrivals)]
 
     def drained(self, since: float) -> Collection[int]:
         """The brokers are asked, so that an outage never passes for a quiet stream.
@@ -118,33 +119,42 @@ class KafkaReader(Reader):
     def close(self) -> None:
         self._consumer.close()
 
-    def _consume(self, timeout: float) -> tuple[list[bytes], np.ndarray]:
-        """Some payloads, and in three rows their partitions, offsets and timestamps."""
-        get = self._kafka.Message
-        messages = self._consumer.consume(_MESSAGES_AT_A_TIME, timeout)
-        if events := list(filter(get.error, messages)):
-            messages = list(filterfalse(get.error, messages))
-        stamps = map(itemgetter(1), map(get.timestamp, messages))
-        numbers = chain(map(get.partition, messages), map(get.offset, messages), stamps)
-        labels = np.fromiter(numbers, np.int64, 3 * len(messages)).reshape(3, -1)
-        partitions, offsets, _ = labels
-        for last in np.flatnonzero(np.diff(partitions, append=-1)):
-            self._offsets[int(partitions[last])] = int(offsets[last]) + 1
-        for event in events:
-            if event.error().code() != self._kafka.KafkaError._PARTITION_EOF:
-                self._note(event.error())
-            else:  # this also steps over the markers that end transactions
-                at = event.partition()
-                self._offsets[at] = max(self._offsets[at], event.offset())
-                self._flowing.add(at)
-        return [value or b"" for value in map(get.value, messages)], labels
+    def _consume(self) -> tuple[list[bytes], np.ndarray, list[Any], int]:
+        """The payloads; rows of their partitions, offsets and timestamps; events; and the size."""
+        error, deadline = self._kafka.Message.error, time.monotonic() + WAIT_SECONDS
+        payloads, labels, events, size = [], [np.empty((3, 0), np.int64)], [], 0
+        while (left := deadline - time.monotonic()) > 0:
+            messages = self._consumer.consume(_MESSAGES_AT_A_TIME, left)
+            if any(map(error, messages)):
+                events += list(filter(error, messages))
+                messages = list(filterfalse(error, messages))
+            values = [message.value() or b"" for message in messages]
+            numbers = [message.partition() for message in messages]
+            numbers += [message.offset() for message in messages]
+            numbers += [message.timestamp()[1] for message in messages]
+            labels.append(np.fromiter(numbers, np.int64, len(numbers)).reshape(3, -1))
+            payloads += values
+            size += sum(map(len, values))
+            if len(payloads) >= _MAX_MESSAGES or size >= MAX_BATCH_BYTES:
+                break
+        return payloads, np.hstack(labels), events, size
 
-    def _deliver(self, payloads: list[bytes], size: int, *labels: np.ndarray) -> Delivery:
-        partitions, offsets, stamps = labels
-        micros = np.clip(stamps, 0, LATEST // 1_000) * 1_000
-        places = {"partition": partitions, "offset": offsets}
-        batch = parse_messages(payloads, micros, self._config, self._topic.name, **places)
-        return Delivery(batch, size, partitions[batch.positions], batch.arrivals)
+    def _handle(self, event: Any) -> None:
+        at, code, errors = event.partition(), event.error().code(), self._kafka.KafkaError
+        if code == errors._PARTITION_EOF:  # this also steps over the markers of transactions
+            self._offsets[at] = max(self._offsets[at], event.offset())
+            self._flowing.add(at)
+        elif code != errors._BAD_COMPRESSION:
+            self._note(event.error())
+        elif self._offsets[at] <= event.offset():  # otherwise it is skipped already
+            with suppress(TimeoutError, self._kafka.KafkaException):  # the event will come again
+                end = end_of_unreadable(self._settings, event, _REQUEST_SECONDS)
+                self._consumer.seek(*self._at({at: end}))
+                self._offsets[at] = end
+                log.warning(
+                    f"Skipped {self._topic.name} partition {at} offsets {event.offset()} to "
+                    f"{end - 1}: they are damaged, or unpack to over receive.message.max.bytes"
+                )
 
     def _find_partitions(self) -> None:
         self._looked = time.monotonic()

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ....monitors.config import Config
 from ...readers.batch import Batch, Part
-from ...readers.blocks import Block, count_lines
+from ...readers.blocks import Block
 from ...readers.dicts import NOT_AN_OBJECT
 from ...readers.json_lines import parse_json_lines
 from .reader import KEPT_BYTES, MAX_RECORD_BYTES
@@ -37,14 +37,12 @@ def parse_messages(
     payloads: list[bytes], arrivals: np.ndarray, config: Config, name: str, **numbers: np.ndarray
 ) -> Batch:
     """`arrivals` are in microseconds. `numbers`, such as `offset`, say where each message is."""
-    sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
-    large = np.flatnonzero(sizes > MAX_RECORD_BYTES)  # compression gets them past a broker
-    for at in large:
-        payloads[at] = b"Cut short: " + payloads[at][:KEPT_BYTES]
-    data = b"\n".join([*payloads, b""])
-    if count_lines(data, None) != len(payloads):  # some are pretty-printed
-        data = b"".join(payload.replace(b"\n", b" ") + b"\n" for payload in payloads)
-    block = Block(data, None, (Part(0, name, 1),))
+    block = _as_block(payloads, name)
+    large = np.flatnonzero(np.diff(block.offsets) > MAX_RECORD_BYTES + 1)
+    if len(large):  # compression gets them past a broker's limit
+        for at in large:
+            payloads[at] = b"Cut short: " + payloads[at][:KEPT_BYTES]
+        block = _as_block(payloads, name)
     batch = parse_json_lines(block, config)
     malformed = {**batch.malformed, NOT_AN_OBJECT: large[:0], TOO_LARGE: large}
     other = np.ones(len(payloads), bool)  # unlike a blank line, an empty message is a record
@@ -55,3 +53,11 @@ def parse_messages(
         malformed=malformed | {NOT_AN_OBJECT: np.flatnonzero(other)},
         arrivals=arrivals[batch.positions],
     )
+
+
+def _as_block(payloads: list[bytes], name: str) -> Block:
+    """One line for each."""
+    block = Block(b"\n".join([*payloads, b""]), None, (Part(0, name, 1),))
+    if len(block.records) == len(payloads):
+        return block
+    return _as_block([payload.replace(b"\n", b" ") for payload in payloads], name)
