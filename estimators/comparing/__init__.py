@@ -1,5 +1,1 @@
-"""How sources compare on what they share.
-
-On a context: `weights` finds the `consensus`, against which a record has an `agreement` or one of
-the `ranks`, and for which a histogram is `adjusted`. On rare ids: `lockstep`.
-"""
+"""How sources compare on a context (start at `consensus.py`) and on rare ids (`lockstep.py`)."""

@@ -61,8 +61,7 @@ def _answers(counts: Counts, source: Indices, pooled: Pooled) -> tuple[Answers, 
     if len(pooled.points):
         pairs, tie = np.unique(tie, return_inverse=True)
 
-    ties = int(tie.max()) + 1
-    keys = source * ties + tie
+    keys = source * (tie.max() + 1) + tie
     rows, count = sum_by_key(keys, int(keys.max()) + 1, counts["count"].to_numpy())
     context, value = context[rows], value[rows]
     answers = Answers(source[rows], context, cell_of[value], count, pooled.distribution)

@@ -51,8 +51,7 @@ def scatter(counts: Counts, survey: Survey) -> Iterator[tuple[Shard, Counts]]:
         if name in survey.pooled:
             yield from cut(part, "context", name, survey.shards)
         elif name in survey.ids:
-            part = part.select([*KEYS, "count"])
-            present = part.filter(part["label"].is_valid()) if part["label"].null_count else part
+            present = part.select([*KEYS, "count"]).filter(part["label"].is_valid())
             yield from cut(present, "label", name, survey.shards)
 
 

@@ -17,11 +17,8 @@ def cut(
     counts: Counts, key: str, name: str, shards: int
 ) -> Iterator[tuple[tuple[str, int], Counts]]:
     """`(name, number)` and the rows of each shard, as a table that stands alone."""
-    shard = np.zeros(len(counts), np.uint8)
-    if shards > 1:
-        shard_of = shards_of(text_hashes(counts[key].dictionary), shards)
-        shard = np.append(shard_of, 0).astype(np.min_scalar_type(shards))[codes(counts[key])]
-    for number, rows in groups(shard):
+    shard_of = np.append(shards_of(text_hashes(counts[key].dictionary), shards), 0)  # 0 for null
+    for number, rows in groups(shard_of[codes(counts[key])]):
         yield (name, number), detached(counts.take(rows))
 
 

@@ -9,7 +9,7 @@ from ...estimators.batches import Floats, sum_by
 from ..config import Config, Value
 from ..counting.alphabet import Alphabet, choose_alphabet, most_cells
 from ..counting.coded import compact, recode
-from ..counting.counts import Counts, merge, total
+from ..counting.counts import Counts, merge
 from ..counting.tally import by_column, limit_sources, tally
 from .comparisons import KEYS
 
@@ -48,12 +48,9 @@ def id_columns(config: Config) -> tuple[str, ...]:
 
 def overview(counts: Counts, config: Config) -> Counts:
     """The table without its contexts and ids, which is small for each source."""
-    counts, ids = counts.select([*KEYS, "count"]), id_columns(config)
-    if not ids:
-        return total(counts)
     parts = []
-    for name, part in by_column(counts).items():
-        if name in ids:
+    for name, part in by_column(counts.select([*KEYS, "count"])).items():
+        if name in id_columns(config):
             label = recode(part["label"], lambda labels: pa.repeat(PRESENT, len(labels)))
         else:
             label = compact(part["label"])

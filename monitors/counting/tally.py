@@ -120,19 +120,16 @@ def rank_values(counts: Counts) -> tuple[Indices, Values]:
 
     dropped = np.zeros(len(numbers) + 1, np.int8)
     levels = np.append(counts["dropped"].dictionary.to_numpy(), 0).astype(np.int8)
-    if levels.any():
-        np.maximum.at(dropped, number, levels[codes(counts["dropped"])])
+    np.maximum.at(dropped, number, levels[codes(counts["dropped"])])
     value = np.where(number < len(numbers), number, len(numbers) + label)
     return value, Values(*cell_edges(numbers, dropped[:-1]), labels)
 
 
 def ranked(column: pa.DictionaryArray) -> tuple[Indices, pa.Array]:
     """Each row's rank among the values in use, and those values. Null ranks last."""
-    if column.null_count == len(column):
-        return np.zeros(len(column), np.int64), column.dictionary[:0]
     code, size = codes(column), len(column.dictionary)
     used = np.flatnonzero(np.bincount(code, minlength=size + 1)[:size])
-    distinct = column.dictionary if len(used) == size else column.dictionary.take(used)
+    distinct = column.dictionary.take(used)
     order = pc.array_sort_indices(distinct)
     rank = np.full(size + 1, len(used))
     rank[used[order.to_numpy()]] = np.arange(len(used))
@@ -148,7 +145,7 @@ def by_column(counts: Counts) -> dict[str, Counts]:
     return columns
 
 
-def groups(group: np.ndarray) -> Iterator[tuple[int, Indices]]:
+def groups(group: Indices) -> Iterator[tuple[int, Indices]]:
     """Each number that occurs, and its places in order."""
     sizes = np.bincount(group)
     order = np.argsort(group.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort
@@ -164,4 +161,4 @@ def place_in(items: pa.Array | np.ndarray, listed: pa.Array | Sequence[str]) -> 
 
 
 def is_in(names: pa.Array, listed: pa.Array | Sequence[str]) -> Mask:
-    return place_in(names, listed) >= 0 if len(listed) else np.zeros(len(names), bool)
+    return place_in(names, listed) >= 0

@@ -96,9 +96,7 @@ def _id_views(value: Value, columns: Mapping[str, Counts], config: Config) -> It
 
 def _graded(name: str, kind: str, counts: Floats, grades: dict[str, str]) -> View:
     """A comparison whose cells are ever more suspect."""
-    cells, phrases = tuple(grades), tuple(grades.values())
-    harm, used = harm_of(len(cells), len(cells), "high"), np.flatnonzero(counts.any(axis=0))
+    cells, phrases, size = tuple(grades), tuple(grades.values()), len(grades)
+    harm, used = harm_of(size, size, "high"), np.flatnonzero(counts.any(axis=0))
     note = "" if len(used) > 1 else f"not judged: always {cells[used[0]]}"
-    return View(
-        name, kind, cells, counts, len(cells), harm, lambda i, _: phrases[i], not note, note
-    )
+    return View(name, kind, cells, counts, size, harm, lambda i, _: phrases[i], not note, note)

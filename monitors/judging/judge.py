@@ -20,7 +20,6 @@ from .reasons import source_reasons
 from .rings import describe_rings, ring_numbers
 from .view import View, value_view
 
-_STATUSES = pa.array(["ok", "flagged", "insufficient"])
 _TOO_MANY = (
     "only the {:,} largest sources were judged, and the others' {:,} records were counted as "
     "one source's; use a shorter --window, a --segment or fewer --value columns"
@@ -57,7 +56,7 @@ def judge(window: Window, segment: str, counts: Counts, config: Config) -> Windo
         "source": names,
         "records": records,
         "score": scores.score,
-        "status": _STATUSES.take(status),
+        "status": pa.array(["ok", "flagged", "insufficient"]).take(status),
         "ring": pa.array(ring.astype(np.int32), mask=ring == 0),
         "reason": source_reasons(judged, scores, ring, trusted),
         "map_x": scores.position[:, 0].astype(np.float32),

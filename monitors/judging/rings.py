@@ -30,7 +30,7 @@ def ring_numbers(
     flagged = np.flatnonzero(scores.flagged)
     label = scores.ring[flagged]
     tables = (columns.get(Comparison.PARTNERS.column(name)) for name in id_columns(config))
-    if partners := [table for table in tables if table is not None]:
+    if len(flagged) and (partners := [table for table in tables if table is not None]):
         label = _with_partners(label, _links(partners, flagged, names))
     sizes = np.bincount(label, minlength=1)
     sizes[0] = 0
@@ -45,7 +45,7 @@ def describe_rings(
     ring: Indices, views: Sequence[View], judged: Sequence[View], scores: SourceScores
 ) -> Iterator[Ring]:
     ringed = np.flatnonzero(ring)
-    wholes = [view.counts.sum(axis=0) for view in views] if len(ringed) else []
+    wholes = [view.counts.sum(axis=0) for view in views]
     for number, rows in groups(ring[ringed]):
         totals = [view.counts[ringed[rows]].sum(axis=0) for view in views]
         shares = [total / max(total.sum(), 1) for total in totals]
@@ -70,8 +70,6 @@ def _links(partners: Sequence[Counts], flagged: Indices, names: pa.Array) -> Ind
 
 def _with_partners(ring: Indices, links: Indices) -> Indices:
     """Linked sources form a ring, but the largest such group within a known ring joins that."""
-    if not links.size:
-        return ring
     graph = sparse.coo_array((np.ones(links.shape[1]), links), (len(ring),) * 2)
     count, group = sparse.csgraph.connected_components(graph, directed=False)
     known = ring.max() + 1
