@@ -39,6 +39,14 @@ class TwoModes:
     def prior_odds(self) -> float:
         return float(self.ring.sum() / self.honest.sum())
 
+    @property
+    def separation(self) -> float:
+        """How many of the honest mode's standard deviations lie between the modes' means."""
+        grid = np.arange(len(self.honest))
+        offsets = grid - grid @ self.honest / self.honest.sum()
+        variance = offsets**2 @ self.honest / self.honest.sum()
+        return float(offsets @ self.ring / (self.ring.sum() + 1e-30) / np.sqrt(variance))
+
     def odds(self, likelihood: Reals) -> Floats:
         """Each source's odds of being in the second mode, if it is real."""
         ring, honest = np.array([self.ring, self.honest], np.float32) @ likelihood

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from ..batches import Batches, Floats
+from ..batches import Batches, Floats, sum_by
 from .bimodality import TwoModes, find_two_modes
 from .clusters import Clusters
 from .contrast import Contrast
@@ -20,6 +20,9 @@ LEAST_DEVIATIONS = 2.0
 # The log likelihood by which two modes must beat any one, for even odds that a ring is real.
 # Chance gaps in simulated continua seldom gain as much. A group in the clear needs none of it.
 MARGIN = 7.0
+# A group is in the clear if it is remote, or if the rest differ evenly and it lies this many of
+# their standard deviations out. Nearer, it may be their tail.
+APART = (3.3, 4.8)
 # Tails that fade are commoner than shelves, so a smooth mode must be beaten by this much more.
 SMOOTH_MARGIN = 1.5
 # The line was aimed at the group, which alone can seem to beat a Gaussian by this much.
@@ -32,6 +35,7 @@ PILE = 4.0
 class Candidate:
     """A second mode on a line. It may yet be a chance gap, or one more kind of honest source."""
 
+    used: list[int]  # the columns that the line passes through
     line: Line
     modes: TwoModes
     overlap: float  # how many times the columns repeat each other's evidence
@@ -48,8 +52,8 @@ class Candidate:
 
     def odds(self, columns: Sequence[Batches], records: Floats) -> Floats:
         """Any source's odds of being a member, if it is a ring."""
-        means = self.line.means(columns)
-        return self.modes.odds(self.line.likelihood(means, records / self.overlap))
+        means = self.line.means([columns[c] for c in self.used])
+        return self.modes.odds(self.line.likelihood(means, records[self.used] / self.overlap))
 
 
 def examine_group(
@@ -59,12 +63,16 @@ def examine_group(
     weights: Floats,
     members: Floats,
 ) -> Candidate | None:
-    """Aim a line at `members`, through all columns at once, and look for a second mode.
+    """Aim a line at `members`, through the columns in which they differ, and look for a second mode.
 
     records[columns, sources] are independent records, and `weights` leave out known rings.
     """
     inside, outside = weights * members, weights * (1 - members)
-    contrasts = [Contrast(b, c, inside, outside) for b, c in zip(columns, clusters, strict=True)]
+    every = [Contrast(b, c, inside, outside) for b, c in zip(columns, clusters, strict=True)]
+    used = [c for c, contrast in enumerate(every) if contrast.differs]
+    if not used:
+        return None
+    contrasts, records = [every[c] for c in used], records[used]
     directions = [contrast.direction for contrast in contrasts]
     lengths = np.array([contrast.target @ contrast.direction for contrast in contrasts])
     length = lengths.sum()
@@ -84,10 +92,11 @@ def examine_group(
     modes = find_two_modes(likelihood, weights, middle, open_ends)
     if modes is None:
         return None
-    parts, members = lengths / length, 1 - 1 / (1 + modes.odds(likelihood))
+    parts = sum_by(np.array(used), lengths / length, len(columns))
+    members = 1 - 1 / (1 + modes.odds(likelihood))
     leading = leading_columns(parts)
-    log_odds = _log_odds(modes, [contrasts[c] for c in leading], parts[leading])
-    return Candidate(line, modes, overlap, parts, members, log_odds)
+    log_odds = _log_odds(modes, [every[c] for c in leading], parts[leading])
+    return Candidate(used, line, modes, overlap, parts, members, log_odds)
 
 
 def leading_columns(parts: Floats) -> list[int]:
@@ -98,7 +107,10 @@ def leading_columns(parts: Floats) -> list[int]:
 def _log_odds(modes: TwoModes, contrasts: Sequence[Contrast], parts: Floats) -> float:
     """A group is as doubtful as the best of four honest explanations makes it."""
     say = parts**2 / (parts @ parts)
-    even, clear = say @ [(c.evenness, max(c.evenness, c.remoteness)) for c in contrasts]
+    evenness = np.interp(modes.separation, APART, (0, 1)) * np.array(
+        [c.evenness for c in contrasts]
+    )
+    even, clear = say @ evenness, say @ np.maximum(evenness, [c.remoteness for c in contrasts])
     one_gaussian = modes.over_gaussian - GAUSSIAN_MARGIN
     chance_gap = min(modes.over_unimodal, modes.over_smooth - SMOOTH_MARGIN) - MARGIN * (1 - clear)
     # Where the rest differ evenly, a long tail in this one direction would be as strange as a ring.

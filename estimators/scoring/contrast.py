@@ -8,6 +8,8 @@ from ..batches import Batches, Floats, weighted_median
 from .clusters import Clusters
 from .distances import smoothed, total_variation
 
+# Standard deviations by which a group must differ in a column, for its line to pass through that.
+DIFFERS = 2
 # Multiples of the sampling noise with which Fisher's discriminant is tried.
 RIDGES = np.array([1, 8, 1000])
 # The most precise sources, from which the shape of the rest is judged.
@@ -15,8 +17,6 @@ PRECISE_SOURCES = 150
 # A group becomes remote over this range of standard deviations, by the rest's widest spread.
 # A long honest tail can reach as far, so remoteness alone never puts it wholly in the clear.
 REMOTE, MOST_REMOTE = (4, 7), 0.75
-# Evenness counts once the group is this many standard deviations out; nearer, it may be a tail.
-APART = (3.3, 4.8)
 # What is left of evenness when the rest differ in set ways, but none of them leads to the group.
 UNEVEN_ELSEWHERE = 0.45
 # With the typical other source at total-variation distance d, a group at d * (0.6 + STANDS_OUT * d)
@@ -36,16 +36,14 @@ class Contrast:
         records = np.minimum(batches.sizes, 4 * batches.votes.max())
         self.records = records / (1 + np.maximum(records - 1, 0) * clusters.dispersion)
         self.centre = smoothed((outside * self.records) @ batches.shares)
-
-    @cached_property
-    def target(self) -> Floats:
-        """The group's distribution, shrunk after James and Stein: an ordinary one adds no noise."""
-        weights = self.inside * self.records
-        size = weights.sum() + 1e-9
-        p, q = self.centre, weights @ self.batches.shares / size
-        noise = ((p + q) * (1 - p) / (2 * p + q)).sum()
-        seen = size * (2 * (q - p) ** 2 / (2 * p + q)).sum()
-        return p + max(1 - noise / (seen + 1e-12), 0) * size / (size + 1) * (q - p)
+        # The group's distribution, and Pearson's statistic for it, with the mean that chance gives.
+        size = inside @ self.records + 1e-9
+        p, q = self.centre, (inside * self.records) @ batches.shares / size
+        seen = size * (2 * (q - p) ** 2 / (2 * p + q)).sum() + 1e-12
+        chance = ((p + q) * (1 - p) / (2 * p + q)).sum()
+        self.differs = seen > chance + DIFFERS * np.sqrt(2 * chance)
+        # Shrunk after James and Stein, so that a slight difference adds little noise to the line.
+        self.target = p + max(1 - chance / seen, 0) * size / (size + 1) * (q - p)
 
     @cached_property
     def direction(self) -> Floats:
@@ -81,16 +79,32 @@ class Contrast:
     @property
     def evenness(self) -> float:
         """1 if the rest differ alike in many directions, this one included, and 0 if not."""
-        return self._shape[0]
+        weights, bearings, offsets, _ = self._rest
+        variances = self.centre / self._scale**2
+        directions = max(variances.sum() ** 2 / (variances @ variances) - 1, 1)
+        # The share of their variance that lies towards the group, and the mean squared cosine of
+        # two bearings. Both are 1 / directions if the rest differ evenly, and more if they do not.
+        gap = self._towards @ self._towards + 1e-30
+        along = ((offsets @ self._towards) ** 2).sum() / gap / (offsets**2).sum()
+        squared_cosines = (bearings @ bearings.T) ** 2
+        np.fill_diagonal(squared_cosines, 0)
+        shared = weights @ squared_cosines @ weights / (1 - weights @ weights + 1e-12)
+        elsewhere = max(4 - 2.5 * directions * shared, UNEVEN_ELSEWHERE)
+        return float(max(min(3 - directions * along, elsewhere, directions / 10, 1), 0))
 
     @property
     def remoteness(self) -> float:
         """0 if the rest's widest spread could reach the group, and MOST_REMOTE if far from it."""
-        return self._shape[1]
+        _, _, offsets, noise = self._rest
+        narrow = offsets if offsets.shape[0] > offsets.shape[1] else offsets.T
+        widest = np.linalg.eigvalsh(narrow.T @ narrow)[-1]
+        deviations = np.sqrt(self._towards @ self._towards / max(widest - noise, widest / 2, 1e-30))
+        return float(np.interp(deviations, REMOTE, (0, MOST_REMOTE)))
 
     @property
     def prominence(self) -> float:
         """Log odds that the group is not just one more of the set ways in which the rest differ."""
+        # Compare its distance with the typical other source's: that of its cluster, or its own.
         weights = self.outside * self.records**2
         seen, sampling = total_variation(self.batches, self.centre)
         scatter = np.sqrt(max(weighted_median(seen**2 - sampling**2, weights), 0))
@@ -101,39 +115,28 @@ class Contrast:
         return float(8 * np.log((effect + 1e-9) / (typical * (0.6 + STANDS_OUT * typical))))
 
     @cached_property
-    def _shape(self) -> tuple[float, float]:
+    def _scale(self) -> Floats:
+        """Each cell's standard deviation, which puts offsets in the chi-square metric."""
+        return np.sqrt(self.centre + 0.25 / len(self.centre))
+
+    @cached_property
+    def _towards(self) -> Floats:
+        """The group's offset from the rest."""
+        counts = (self.inside * self.records) @ self.batches.shares
+        return (smoothed(counts) - self.centre) / self._scale
+
+    @cached_property
+    def _rest(self) -> tuple[Floats, Floats, Floats, float]:
+        """Of the most precise: weights, unit bearings, weighted offsets, and sampling variance."""
         rows = np.argsort(-self.outside * self.records)[:PRECISE_SOURCES]
         weights = (self.outside * self.records)[rows] + 1e-12
         weights /= weights.sum()
-        scale = np.sqrt(self.centre + 0.25 / len(self.centre))
-        towards = (self.inside * self.records) @ self.batches.shares
-        towards = (smoothed(towards) - self.centre) / scale
-        offsets = (self.batches.shares[rows] - self.centre) / scale
+        offsets = (self.batches.shares[rows] - self.centre) / self._scale
         radii = np.linalg.norm(offsets, axis=1) + 1e-12
         bearings = offsets / radii[:, None]
-        radii = radii.clip(max=3 * weighted_median(radii, weights))  # a few may be strays
+        radii = radii.clip(max=3 * weighted_median(radii, weights))  # a few may be outliers
         offsets = bearings * (radii * np.sqrt(weights))[:, None]
-
-        noise, gap = weights @ self.batches.noise[rows], towards @ towards + 1e-30
-        along = ((offsets @ towards) ** 2).sum() / gap
-        narrow = offsets if len(offsets) > len(scale) else offsets.T
-        widest = np.linalg.eigvalsh(narrow.T @ narrow)[-1]
-        clear_of_it, remote = (
-            np.sqrt(gap / max(variance - noise, variance / 2, 1e-30))
-            for variance in (along, widest)
-        )
-
-        # Both of these are 1 / directions if the rest differ evenly, and more if they do not.
-        along /= (offsets**2).sum()
-        squared_cosines = (bearings @ bearings.T) ** 2
-        np.fill_diagonal(squared_cosines, 0)
-        shared = weights @ squared_cosines @ weights / (1 - weights @ weights + 1e-12)
-        variances = self.centre / scale**2
-        directions = max(variances.sum() ** 2 / (variances @ variances) - 1, 1)
-        elsewhere = max(4 - 2.5 * directions * shared, UNEVEN_ELSEWHERE)
-        even = min(3 - directions * along, elsewhere, directions / 10)
-        even = np.clip(even, 0, 1) * np.interp(clear_of_it, APART, (0, 1))
-        return float(even), float(np.interp(remote, REMOTE, (0, MOST_REMOTE)))
+        return weights, bearings, offsets, float(weights @ self.batches.noise[rows])
 
 
 def _mean_square(values: Floats, weights: Floats) -> Floats:

@@ -91,7 +91,7 @@ def fit_model(sample: Sources, min_effect: float, max_bad_fraction: float) -> Wi
     ]
     is_copy = _copies(templates, sample.columns, sample.rows)[0].max(axis=0) > COPY_EVIDENCE
 
-    # 3. Rings, through all columns at once.
+    # 3. Rings, which may show in several columns at once.
     search = RingSearch(sample, rough, np.where(is_copy & ~sample.trusted, LEFT_OUT, 1))
     search.run()
 

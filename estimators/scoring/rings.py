@@ -17,8 +17,9 @@ KNOWN_BAD_ODDS = 4.0
 FRAGMENTED_ODDS, LEAST_ROOM = 1.5, 0.03
 # One ring may take several clusters: those that are this much nearer each other than the mean.
 CLOSE = 0.6
-# Log odds from which a candidate is taken out of the honest sources, and below which it is dropped.
-CONFIRMED, NEGLIGIBLE = 1, -8
+# Log odds from which a candidate is: taken out of the honest sources; not tested again from another
+# cluster; checked for bridges; kept as doubtful; worth a second aim.
+CONFIRMED, TESTED, PLAUSIBLE, NEGLIGIBLE, HOPELESS = 1, -2, -4, -8, -12
 # This many nearest pairs of a group's clusters and others must have a dip between them. It must
 # gain a quarter of what the group's own did, or this much for each plain member of the smaller.
 BRIDGES, GAIN_PER_SOURCE = 3, 0.15
@@ -80,7 +81,7 @@ class RingSearch:
             if not found or self._is_honest(found):
                 continue
             found = found.strengthened(self._prior_log_odds(found.members))
-            if found.log_odds > NEGLIGIBLE / 4:
+            if found.log_odds > TESTED:
                 untested = untested * (1 - found.members)
             if found.log_odds > CONFIRMED:
                 self.candidates.append(found)
@@ -92,7 +93,7 @@ class RingSearch:
     def _examine_jointly(self, group: Floats) -> Candidate | None:
         """One column's cluster chose the group, so aim again once the others have had a say."""
         found = self._examine(group)
-        if not found or len(self.clusters) == 1 or found.log_odds < 1.5 * NEGLIGIBLE:
+        if not found or len(self.clusters) == 1 or found.log_odds < HOPELESS:
             return found
         joint = self._examine(found.members) or found
         return joint.strengthened(max(found.log_odds - joint.log_odds, 0))
@@ -107,7 +108,7 @@ class RingSearch:
             return True
         if self._is_majority(found.members):
             return True
-        return found.log_odds > NEGLIGIBLE / 2 and self._is_bridged(found)
+        return found.log_odds > PLAUSIBLE and self._is_bridged(found)
 
     def _is_majority(self, group: Floats) -> bool:
         return bool(self.sample.heads @ (self.weights * (group - 0.5)) > 0)
