@@ -1,8 +1,8 @@
 """`watch`: its rate from Kafka, the time from a window's closing to /metrics, and its memory.
 
-python -m benchmarks.watch [rate] [latency] [memory]
+python -m benchmarks.watch [rate] [latency] [memory] [files]
 
-The first two need the broker of tests/integration/install.sh.
+Each takes up to two minutes. The first two need the broker of tests/integration/install.sh.
 """
 
 import json
@@ -134,6 +134,17 @@ def memory(folder: Path) -> None:
                     print(f"After {closed:,} windows: {resident} MiB", flush=True)
 
 
+def files(folder: Path) -> None:
+    """A backlog of 5,000 files of 20 records each, in 50 windows."""
+    simulation, count = Simulation("clicks", 100), 5_000
+    for number in range(count):
+        table = simulation.records(20, START + number * 36, 36)
+        with (folder / f"{number}.jsonl").open("wb") as file:
+            write_stream([table], file, "jsonl")
+    _, by_cpu = rates(count, lambda: watch_all(str(folder), 20 * count))
+    print(f"A small file takes {1_000 / by_cpu:.2f} CPU-ms")
+
+
 @contextmanager
 def broker(folder: Path):
     kafka = Kafka(folder)
@@ -167,7 +178,7 @@ def wait_for(url: str, metric: str, value: float) -> None:
 
 
 if __name__ == "__main__":
-    for part in (rate, latency, memory):
+    for part in (rate, latency, memory, files):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 part(Path(scratch))

@@ -7,7 +7,8 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.transforms import window as beam_windows
+from apache_beam.transforms.window import FixedWindows, IntervalWindow
+from apache_beam.utils.windowed_value import WindowedValue
 
 from ...monitors.counting.counts import merge, split
 from ...monitors.folder import Folder
@@ -26,8 +27,8 @@ def judge_windows(windows: Sequence[Window], store: Store, options: PipelineOpti
     _ = (
         pipeline
         | "Start" >> beam.Impulse()
+        | "UseIntervals" >> beam.WindowInto(FixedWindows(1))  # the next step says which
         | "ReadCounts" >> beam.FlatMap(_read_counts, store.folder.location, windows)
-        | "Window" >> beam.WindowInto(_StartingAtStamp(windows[0].end - windows[0].start))
         | "Judge" >> beam.ParDo(JudgeBundle(store.config))
         | WriteResults(store)
     )
@@ -36,10 +37,9 @@ def judge_windows(windows: Sequence[Window], store: Store, options: PipelineOpti
 
 
 def _read_counts(_impulse: bytes, location: str, windows: Sequence[Window]) -> Iterator[Any]:
-    """`(segment, Counts)` for each window, stamped with its start."""
+    """`(segment, Counts)` in each window. Beam would also assign those that are still open."""
     saved = checkpoint.load(Folder(location))
     assert saved
-    assert saved.counts
     counts = saved.counts.filter(between(saved.counts, windows[0].start, windows[-1].end))
     panes = {pane: table for (pane,), table in split(counts, ["pane"])}
     starts = sorted(panes)
@@ -49,16 +49,6 @@ def _read_counts(_impulse: bytes, location: str, windows: Sequence[Window]) -> I
         if len(names := whole["segment"].dictionary) > 1:
             judged = segments_to_judge(names, count_sources(whole, whole["segment"]))
             whole = pool_segments(whole, judged)
+        held = [IntervalWindow(window.start, window.end)]
         for (segment,), table in split(whole, ["segment"]):
-            yield beam_windows.TimestampedValue((segment, table), window.start)
-
-
-class _StartingAtStamp(beam_windows.NonMergingWindowFn):
-    def __init__(self, seconds: int) -> None:
-        self.seconds = seconds
-
-    def assign(self, context: Any) -> list[Any]:
-        return [beam_windows.IntervalWindow(context.timestamp, context.timestamp + self.seconds)]
-
-    def get_window_coder(self) -> Any:
-        return beam.coders.coders.IntervalWindowCoder()
+            yield WindowedValue((segment, table), window.start, held)

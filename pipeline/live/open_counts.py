@@ -19,8 +19,7 @@ log = logging.getLogger("sourcesieve.watch")
 
 MAX_OPEN_BYTES = 1 << 30  # about 25 million rows of counts
 MAX_LONE_WINDOWS = 1_000  # that close at once; judging them takes seconds
-MAX_WINDOWS_PER_RUN = 500  # a signal waits for the run to end
-_MAX_ROWS_PER_RUN = 8_000_000  # sliding windows each take a copy of their panes
+_WINDOWS_PER_RUN = 500  # a signal waits for the run to end
 
 
 class OpenCounts:
@@ -62,10 +61,9 @@ class OpenCounts:
         for pane in self._panes(until).tolist():
             first = first_window_end(max(pane, ends[-1] if ends else after) * SECOND, self._config)
             ends += range(first, min(pane + self._length, until) + 1, self._step)
-            if len(ends) >= MAX_WINDOWS_PER_RUN:
+            if len(ends) >= _WINDOWS_PER_RUN:
                 break
-        windows = [Window(end - self._length, end) for end in ends[:MAX_WINDOWS_PER_RUN]]
-        return self._that_fit(windows) if windows else []
+        return [Window(end - self._length, end) for end in ends[:_WINDOWS_PER_RUN]]
 
     def drop(self, until: int) -> None:
         """Forget the panes whose windows have all ended by then."""
@@ -84,14 +82,6 @@ class OpenCounts:
     def _count_windows(self, panes: np.ndarray) -> int:
         """About how many hold these panes, which are in order."""
         return int(np.minimum(np.diff(panes, append=np.inf), self._length).sum()) // self._step
-
-    def _that_fit(self, windows: list[Window]) -> list[Window]:
-        pane = self._sum.total()["pane"]
-        starts = pane.dictionary.to_numpy()
-        rows = np.bincount(codes(pane), minlength=len(starts))[np.argsort(starts)]
-        edges = np.searchsorted(np.sort(starts), [(w.start, w.end) for w in windows])
-        copied = np.diff(np.append(0, np.cumsum(rows))[edges]).cumsum()
-        return windows[: np.count_nonzero(copied <= max(_MAX_ROWS_PER_RUN, len(pane)))]
 
     def _forget_lone_panes(self, until: int) -> None:
         """One source can open a window with every record, which would keep the others waiting."""

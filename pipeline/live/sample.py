@@ -11,7 +11,6 @@ from ...monitors.config import Config
 from ...monitors.counting.coded import codes
 from ...monitors.errors import ConfigError
 from ..counting.fields import as_names
-from ..counting.records import NOT_UTF8, interpret
 from ..readers.batch import Batch
 from ..settle import settle
 from .inputs.reader import Delivery, Reader
@@ -44,7 +43,7 @@ def first_deliveries(reader: Reader, config: Config, stop: Callable[[], bool]) -
 
 def settle_stream(config: Config, deliveries: Sequence[Delivery]) -> Config:
     """The sources are dealt into thirds. If two agree and the third does not, it is left out."""
-    batches = [_readable(delivery, config) for delivery in deliveries]
+    batches = [replace(delivery.batch, arrivals=None) for delivery in deliveries]
     third_of = [_thirds(batch, config) for batch in batches]
 
     def sample(*thirds: int) -> list[Batch]:
@@ -68,15 +67,6 @@ def _attempt(config: Config, sample: Sequence[Batch]) -> Config | None:
 def _thirds(batch: Batch, config: Config) -> np.ndarray:
     source = as_names(batch.fields[config.source])
     return np.append(shards_of(text_hashes(source.dictionary), 3), 0)[codes(source)]
-
-
-def _readable(delivery: Delivery, config: Config) -> Batch:
-    """Broken text in a file tells of a wrong encoding; in messages, only of its senders."""
-    batch = replace(delivery.batch, arrivals=None)
-    if delivery.stamps is None:
-        return batch
-    broken = interpret(batch, config).refused.get(NOT_UTF8, np.arange(0))
-    return _take(batch, np.setdiff1d(np.arange(len(batch.positions)), broken))
 
 
 def _take(batch: Batch, rows: np.ndarray) -> Batch:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ...monitors.config import Config
-from ...monitors.counting.coded import codes, compact, encode
+from ...monitors.counting.coded import codes, compact
 from ..counting.fields import as_names
 from ..counting.records import MAX_FIELD_BYTES
 from ..counting.times import EARLIEST, SECOND, parse_times
@@ -27,7 +27,7 @@ _CREDIBLE_SHARE = 0.2  # of the sources of the largest partition
 
 
 class _Mark(NamedTuple):
-    """How things stood at a recent moment."""
+    """How things stood at a recent moment, to compare with when `idle` has passed."""
 
     moment: float
     records: dict[int, int]
@@ -55,8 +55,9 @@ class Stream:
     def receive(self, deliveries: list[Delivery]) -> list[Batch]:
         """Call this with what each read gave, even with nothing: silence moves clocks too."""
         watermark, self.lag = self.watermark, 0
-        for partition in set(self._reader.partitions) - self.clocks.keys():
-            self.clocks[partition] = Clock(watermark)
+        if (partitions := self._reader.partitions) and set(partitions) != self.clocks.keys():
+            self.clocks = {at: self.clocks.get(at) or Clock(watermark) for at in partitions}
+            self.quiet.clear()
         batches = [self._stamped(delivery) for delivery in deliveries]
         clocks = self.clocks.values()
         while sum(clock.nbytes for clock in clocks) > MAX_VOTE_BYTES:
@@ -70,17 +71,14 @@ class Stream:
 
     def _stamped(self, delivery: Delivery) -> Batch:
         batch, config, now = delivery.batch, self.config, time.time()
-        fields = batch.fields
-        source = encode(fields[config.source])
-        if config.source not in config.time_fields:  # saves `interpret` from encoding it again
-            fields = fields.set_column(config.fields.index(config.source), config.source, source)
         stamps = delivery.stamps
         if stamps is None or not stamps.all():
-            times = parse_times(fields[config.time], config.time_format)
+            times = parse_times(batch.fields[config.time], config.time_format)
             stamps = times if stamps is None else np.where(stamps, stamps, times)
         stamps = np.clip(stamps, UNSET * SECOND, int(now + _MAX_ZONE_OFFSET) * SECOND)
         votes = np.minimum(stamps // SECOND, int(now))
-        names = as_names(source)
+        names = as_names(batch.fields[config.source])
+        # A record has no vote if it will be rejected for its source or time.
         short = np.append(pc.binary_length(names.dictionary).to_numpy() <= MAX_FIELD_BYTES, False)
         voting = short[codes(names)] & (stamps >= EARLIEST)
 
@@ -103,7 +101,7 @@ class Stream:
             self.quiet.discard(partition)
         if voting.any():
             self.lag = now - float(np.median(votes[voting][-_RECORDS_FOR_LAG:]))
-        return replace(batch, fields=fields, arrivals=arrivals)
+        return replace(batch, arrivals=arrivals)
 
     def _notice_silence(self) -> None:
         """Stop waiting for the sources and partitions that have been silent or stuck for `idle`."""

@@ -101,7 +101,7 @@ class Clicks:
 def test_a_stream_gives_windows_as_it_runs_and_survives_a_worker_exactly_once(kafka, tmp_path):
     clicks, out = Clicks(kafka), tmp_path / "flink"
     (tmp_path / "job.yaml").write_text(
-        "{source: publisher, values: [country, device], time: time, window: 1m,"
+        "{source: publisher, values: [country], segment: device, time: time, window: 1m,"
         " live: {lateness: 10s, idle: 1h}}"
     )
     watch = [SOURCESIEVE, "watch", f"kafka://{kafka.address}/{clicks.topic}", "--out", out]
@@ -120,7 +120,7 @@ def test_a_stream_gives_windows_as_it_runs_and_survives_a_worker_exactly_once(ka
 
     clicks.send(0, 90)
     with running([*watch, "--checkpointing_interval=8000"], tmp_path / "watch.log") as job:
-        until(lambda: len(verdicts(out)) == 1, "the first window")
+        until(lambda: len(Store.open(out).windows()) == 1, "the first window")
         until(lambda: ledger(out).read == clicks.sent, "the ledger")
         checkpoints = logged("Completed checkpoint")
         until(lambda: logged("Completed checkpoint") > checkpoints + 1, "a new checkpoint")
@@ -134,7 +134,7 @@ def test_a_stream_gives_windows_as_it_runs_and_survives_a_worker_exactly_once(ka
             os.kill(int(worker), signal.SIGKILL)
         clicks.send(150, 60)
         until(lambda: logged("Restoring job"), "Flink to restore a checkpoint")
-        until(lambda: len(verdicts(out)) == 3, "the third window")
+        until(lambda: len(Store.open(out).windows()) == 3, "the third window")
         until(lambda: ledger(out).read >= clicks.sent, "the last ledger")
         job.terminate()
         assert job.wait(PATIENCE) == 0
@@ -142,8 +142,8 @@ def test_a_stream_gives_windows_as_it_runs_and_survives_a_worker_exactly_once(ka
     write_file(clicks.on_time, str(tmp_path / "clicks.jsonl"))
     scan = ["scan", tmp_path / "clicks.jsonl", "--config", tmp_path / "job.yaml"]
     run(tmp_path / "local.log", *scan, "--out", tmp_path / "local")
-    *closed, _still_open = verdicts(tmp_path / "local").items()
-    assert verdicts(out) == dict(closed)
+    scanned = verdicts(tmp_path / "local")
+    assert verdicts(out) == {key: scanned[key] for key in scanned if key[0].end <= START + 180}
     total = ledger(out)
     assert (total.read, total.used) == (clicks.sent, sum(map(len, clicks.on_time)))
     assert (total.late, total.total_rejected) == (7, clicks.malformed)

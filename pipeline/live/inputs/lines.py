@@ -13,12 +13,12 @@ from itertools import accumulate
 import numpy as np
 
 from ....monitors.config import Config
-from ...readers.batch import Part
+from ...readers.batch import KEPT_BYTES, Part
 from ...readers.blocks import Block, Header, count_lines, literal
 from ...readers.delimited import UNCLOSED_QUOTE
 from ...readers.names import find
 from ...readers.quotes import Quotes
-from .reader import KEPT_BYTES, MAX_RECORD_BYTES
+from .reader import MAX_RECORD_BYTES
 
 MAX_QUOTED_LINES = 1_000
 TOO_LONG = f"line over {MAX_RECORD_BYTES >> 20} MiB"
@@ -72,10 +72,8 @@ class Lines:
                 yield Block(b"".join(texts), None, tuple(parts), reason)
         rows = np.sort(np.concatenate([np.arange(0), *bad.values()]))
         if len(rows):
-            spans = zip(
-                [0, *lines.offsets[rows + 1] - 1], [*lines.offsets[rows], None], strict=True
-            )
-            data = b"".join(data[start:end] for start, end in spans)
+            starts, ends = [0, *lines.offsets[rows + 1] - 1], [*lines.offsets[rows], None]
+            data = b"".join(data[start:end] for start, end in zip(starts, ends, strict=True))
         yield Block(data, self.header, lines.parts)
 
 

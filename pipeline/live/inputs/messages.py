@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....monitors.config import Config
-from ...readers.batch import Batch, Part
+from ...readers.batch import KEPT_BYTES, Batch, Part
 from ...readers.blocks import Block
 from ...readers.dicts import NOT_AN_OBJECT
 from ...readers.json_lines import parse_json_lines
-from .reader import KEPT_BYTES, MAX_RECORD_BYTES
+from .reader import MAX_RECORD_BYTES
 
 MAX_BATCH_BYTES = 16 << 20
 TOO_LARGE = f"message over {MAX_RECORD_BYTES >> 20} MiB"

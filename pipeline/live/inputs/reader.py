@@ -10,7 +10,6 @@ from ...readers.batch import Batch
 
 WAIT_SECONDS = 0.2  # the longest that a read waits for records
 MAX_RECORD_BYTES = 1 << 20  # Kafka's default limit on a message
-KEPT_BYTES = 1_000  # of a longer record, as its dead letter
 
 
 @dataclass(frozen=True)

@@ -117,18 +117,20 @@ def test_a_disk_that_fills_at_any_write_changes_no_outcome(inbox, tmp_path, monk
         records[at : at + 2] = [click("slow", START - 2 * HOUR), {"junk": at}]
     (inbox / "a").write_bytes(as_lines(records))
     monkeypatch.setattr(folder, "BLOCK_BYTES", 50_000)
-    write, writes, failing = Folder.write, [], None
+    write, writes, failing = Folder.write_all, [], None
 
-    def counting(store_folder, name, data):
-        writes.append(name)
-        if len(writes) == failing and "history" not in name:  # that one is only logged
+    def counting(store_folder, contents):
+        writes.append(contents)
+        if len(writes) == failing and "history" not in str(
+            list(contents)
+        ):  # that one is only logged
             raise SourcesieveError("No space left on device")
-        write(store_folder, name, data)
+        write(store_folder, contents)
 
     def finished(running):
         return running.ledger.read == 1_200 and len(running.store.windows()) == 2
 
-    monkeypatch.setattr(Folder, "write", counting)
+    monkeypatch.setattr(Folder, "write_all", counting)
     watch(inbox, job(), tmp_path / "whole", finished)
     expected, crashes = outcome(tmp_path / "whole"), []
     assert (expected[1].late, expected[1].total_rejected) == (3, 3)
