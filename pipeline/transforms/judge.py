@@ -9,6 +9,7 @@ from apache_beam.transforms.window import FixedWindows, GlobalWindow, SlidingWin
 from ...monitors.comparing.compare import needs_comparing
 from ...monitors.config import Config
 from ...monitors.counting.counts import Counts, RunningTotal
+from ...monitors.counting.tally import most_sources
 from ...monitors.results import WindowResult
 from ...monitors.windows import ALL_TIME, Window
 from ..counting.count import check_sources
@@ -56,13 +57,16 @@ class JudgeCounts(beam.PTransform):
 
 
 class _MergeWithinLimit(MergeCounts):
-    """Refuses too many sources at the first merge that shows them, long before the input ends."""
+    """Counts the sources as soon as there may be too many, long before the input ends."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
 
     def add_input(self, held: RunningTotal, counts: Counts) -> RunningTotal:
-        check_sources(super().add_input(held, counts).tables[0], self.config)
+        held.add(counts)
+        most, names = most_sources(self.config), (t["source"].dictionary for t in held.tables)
+        if held.rows > most and sum(map(len, names)) > most:
+            check_sources(held.total(), self.config)
         return held
 
     def extract_output(self, held: RunningTotal) -> Counts:
