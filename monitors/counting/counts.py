@@ -136,8 +136,8 @@ def _limit_precision(table: Counts) -> Counts:
         np.maximum.at(bits, groups, np.append(levels, np.int8(0))[codes(dropped)])
     shift = bits[groups] * free
     if bits.max(initial=0) > _MOST_BITS_DROPPED:
-        size = np.abs(patterns.view(np.float64))
-        np.minimum(shift, _MOST_BITS_DROPPED, out=shift, where=(size > 1e-18) & (size < 1e18))
+        everyday = np.abs(np.frexp(patterns.view(np.float64))[1]) <= 60  # no cell spans a bound
+        np.minimum(shift, _MOST_BITS_DROPPED, out=shift, where=everyday)
     coarse = (patterns >> shift.view(np.uint8) << shift.view(np.uint8)).view(np.float64)
     changed = {
         "number": encode(pa.array(coarse, mask=missing)),

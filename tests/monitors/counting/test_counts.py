@@ -100,3 +100,8 @@ def test_a_running_total_travels_whole_and_small():
     sent = pickle.dumps(held)
     assert len(sent) < sum(table.nbytes for table in held.tables) / 4
     assert as_counter(pickle.loads(sent).total()) == as_counter(held.total())
+
+
+def test_merging_again_changes_no_cell_at_the_edge_of_everyday_sizes():
+    once = numbers(np.append(np.geomspace(1e-20, 1e-17, 9_000), np.geomspace(1e-300, 1e300, 9_000)))
+    assert as_counter(merge([once])) == as_counter(once)
