@@ -24,6 +24,7 @@ PANE_BYTES = 4_096  # charged for each pane, which limits the open windows too
 _MIN_SOURCE_BYTES = 128  # for each column: the judge makes a histogram of even one record
 _LARGE_SHARE, _LARGE_MULTIPLE = 0.1, 10
 _SOURCES_WITH_QUOTAS = 1_000
+_FREE_BYTES = 2 * PANE_BYTES  # for each column of a batch, or small bundles would use up a quota
 
 
 def bytes_by_source(counts: Counts) -> np.ndarray:
@@ -62,8 +63,8 @@ class Quota:
         return crowd_out(records, pc.is_in(records.source.dictionary, pa.array(spent, pa.string())))
 
     def charge(self, counts: Counts) -> None:
-        sizes = bytes_by_source(counts)
-        top = np.argsort(sizes)[-_SOURCES_WITH_QUOTAS:]
+        sizes = bytes_by_source(counts) - _FREE_BYTES
+        top = np.flatnonzero(sizes > 0)
         names = counts["source"].dictionary.take(top).to_pylist()
         sent = self._sent + Counter(dict(zip(names, sizes[top].tolist(), strict=True)))
         self._sent = Counter(dict(sent.most_common(_SOURCES_WITH_QUOTAS)))  # other threads read it

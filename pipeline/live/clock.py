@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...monitors.config import Config
+from ...monitors.counting.coded import compact
 from ..counting.lateness import last_window_end, next_closing, untimely
 from ..counting.times import SECOND
 
@@ -164,7 +165,9 @@ def is_shuffled(
     sources: pa.DictionaryArray, stamps: np.ndarray, ceilings: np.ndarray, config: Config
 ) -> bool:
     """Whether a running clock would make many sources late, as in a file sorted by source."""
-    found = Clock().advance(sources, stamps, ceilings, config)
+    first = ceilings == ceilings[:1]  # how many more files a delivery has depends on timing
+    sources, stamps = compact(sources.filter(first)), stamps[first]
+    found = Clock().advance(sources, stamps, np.full(len(stamps), NO_CEILING), config)
     late, _ = untimely(stamps * SECOND, found * SECOND, config)
     return len(sources.filter(late).unique()) > _SHUFFLED_SHARE * len(sources.dictionary)
 

@@ -121,9 +121,8 @@ def test_a_disk_that_fills_at_any_write_changes_no_outcome(inbox, tmp_path, monk
 
     def counting(store_folder, contents):
         writes.append(contents)
-        if len(writes) == failing and "history" not in str(
-            list(contents)
-        ):  # that one is only logged
+        only_logged = any("history" in name for name in contents)
+        if len(writes) == failing and not only_logged:
             raise SourcesieveError("No space left on device")
         write(store_folder, contents)
 
