@@ -27,8 +27,7 @@ def _print_verdict(out: Console, evidence: Evidence, config: Config) -> None:
     summary, flagged = evidence.summary, evidence.status == "flagged"
     verdict = f"{printable(evidence.source)}: {say.source_verdict(evidence)}"
     out.print(verdict, style="bold red" if flagged else "bold")
-    segment = f", segment {say.name(summary.segment)}" if summary.segment else ""
-    out.print(f"{say.period(summary.window)}{segment}. {say.volume(evidence)}\n")
+    out.print(f"{say.place(summary)}. {say.volume(evidence)}\n")
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="dim")
     facts.add_column(overflow="fold")

@@ -10,8 +10,8 @@ from ..monitors.config import Config
 from ..monitors.export import LISTED
 from ..monitors.judging.reasons import RING_ADVICE
 from ..monitors.ledger import Ledger
+from ..monitors.report import wording as say
 from ..monitors.report.query import Query, select
-from ..monitors.report.wording import amount, ring_finding
 from ..monitors.results import Profile, Summary
 from ..monitors.store import Store
 from ..monitors.text import printable
@@ -50,40 +50,24 @@ def print_results(out: Console, store: Store, windows: Sequence[Window]) -> None
 def _print_summary(out: Console, store: Store, summary: Summary) -> None:
     out.print()
     style = "bold red" if summary.flagged_sources else "bold"
-    out.print(f"{_title(summary)}: {_verdict(summary)}", style=style)
+    out.print(f"{say.place(summary)}. {say.verdict(summary)}", style=style)
     if summary.insufficient_sources == summary.sources:
         return
-    if not summary.certified:
-        out.print("Sources still differ more than the honest spread explains; read with care.")
+    if summary.insufficient_sources:
+        out.print(
+            f"{say.counted(summary.insufficient_sources, 'source')} sent too little to judge."
+        )
+    for caution in say.cautions(summary, None):
+        out.print(caution, style="yellow")
     for profile in summary.profiles:
         _print_profile(out, profile)
     if summary.rings:
         out.print()
         for ring in summary.rings[:_RINGS_SHOWN]:
-            out.print(f"Ring {ring.number}: {printable(ring_finding(ring), 1_000)}")
+            out.print(f"Ring {ring.number}: {printable(say.ring_finding(ring), 1_000)}")
         out.print(f"{RING_ADVICE}.", style="dim")
     if summary.flagged_sources:
         _print_flagged(out, store, summary)
-
-
-def _title(summary: Summary) -> str:
-    window = str(summary.window)
-    segment = f", segment {printable(summary.segment, 60)}" if summary.segment else ""
-    return window[0].upper() + window[1:] + segment
-
-
-def _verdict(summary: Summary) -> str:
-    if summary.insufficient_sources == summary.sources:
-        return f"too little data to judge (sources: {summary.sources:,})"
-    small = summary.insufficient_sources
-    unjudged = f"; too little data on {small:,}" if small else ""
-    if not summary.flagged_sources:
-        return f"none of {summary.sources:,} sources flagged{unjudged}"
-    share = summary.flagged_records / summary.records
-    return (
-        f"{summary.flagged_sources:,} of {summary.sources:,} sources flagged, "
-        f"with {share:.1%} of the records{unjudged}"
-    )
 
 
 def _print_overview(out: Console, ranked: Sequence[Summary]) -> None:
@@ -94,7 +78,7 @@ def _print_overview(out: Console, ranked: Sequence[Summary]) -> None:
     out.print(f"\nJudged {judged}: {len(with_flags):,} of {len(ranked):,} results have flags")
     rows = table("most flags", ">sources", ">flagged", ">rings")
     for s in with_flags[:_WINDOWS_SHOWN]:
-        rows.add_row(_title(s), f"{s.sources:,}", f"{s.flagged_sources:,}", str(len(s.rings)))
+        rows.add_row(say.place(s), f"{s.sources:,}", f"{s.flagged_sources:,}", str(len(s.rings)))
     if with_flags:
         out.print(Padding.indent(rows, 2))
 
@@ -104,9 +88,11 @@ def _print_profile(out: Console, profile: Profile) -> None:
     rows = table(name, ">reported", ">genuine")
     naive, genuine = profile.naive_amounts, profile.genuine_amounts
     if naive and genuine:
-        rows.add_row("mean", amount(naive.mean, genuine), amount(genuine.mean, genuine))
+        figures = {"mean": (naive.mean, genuine.mean)}
         for label, at in {"5% below": 5, "median": 50, "95% below": 95}.items():
-            rows.add_row(label, *(amount(own.quantiles[at], genuine) for own in (naive, genuine)))
+            figures[label] = naive.quantiles[at], genuine.quantiles[at]
+        for label, pair in figures.items():
+            rows.add_row(label, *(say.amount(figure, genuine) for figure in pair))
     elif profile.kind == "category" and len(profile.cells) > 1:
         moved = np.abs(np.subtract(profile.naive, profile.genuine)).round(2)
         for at in np.lexsort((np.negative(profile.genuine), -moved))[:_CELLS_SHOWN]:

@@ -1,9 +1,7 @@
 """Users' text as the value of a metric label, and the way back."""
 
 import re
-
-import pyarrow as pa
-import pyarrow.compute as pc
+from collections.abc import Iterable
 
 from .store import digest
 from .text import printable
@@ -31,12 +29,8 @@ def is_altered(value: str) -> bool:
     return bool(_MARKED.search(value))
 
 
-def resolve(value: str, names: list[str] | pa.ChunkedArray) -> str:
+def resolve(value: str, names: Iterable[str]) -> str:
     """The one of `names` that a label stands for, or else the value itself."""
     if not is_altered(value):
         return value
-    texts = pa.chunked_array([names], pa.string()) if isinstance(names, list) else names
-    too_long = pc.greater(pc.binary_length(texts), MAX_LABEL)
-    not_plain = pc.match_substring_regex(texts, "[^ -}]")  # outside printable ASCII, or a ~
-    odd = texts.filter(pc.or_(too_long, not_plain))
-    return next((name for name in odd.to_pylist() if label(name) == value), value)
+    return next((name for name in names if label(name) == value), value)

@@ -25,9 +25,9 @@ from .windows import Window
 FORMAT_VERSION = 1
 _HEADER = "store.json"
 _IDENTITY = ("source", "window", "every", "segment")  # results that differ here do not compare
-_MANIFEST = re.compile(r"(-?\d+)_(-?\d+)\.json")
+_WINDOW_NAME = re.compile(r"(-?\d+)_(-?\d+)")
 # Rows are sorted by source, so the range of names in each group of rows finds one source quickly.
-_GROUP_ROWS, _WIDE_GROUP_ROWS, _WIDE_ROW_BYTES = 8_192, 1_024, 2_000
+_GROUP_ROWS = 2_048
 _REPETITIVE = ["records", "status", "ring", "reason", "histograms.list.element.list.element"]
 
 _adapter = functools.cache(TypeAdapter)
@@ -100,8 +100,8 @@ class Store:
     def stamped_windows(self) -> list[tuple[Window, Stamp]]:
         found = sorted(
             (int(named[1]), int(named[2]), stamp)
-            for name, stamp in self.folder.stamps("windows").items()
-            if (named := _MANIFEST.fullmatch(name))
+            for name, stamp in self._json_files("windows").items()
+            if (named := _WINDOW_NAME.fullmatch(name))
         )
         return [(Window(start, end), stamp) for start, end, stamp in found]
 
@@ -144,20 +144,23 @@ class Store:
         return sorted(self.stamped_ledgers())
 
     def stamped_ledgers(self) -> dict[str, Stamp]:
-        files = self.folder.stamps("ledgers").items()
-        return {name.removesuffix(".json"): at for name, at in files if name.endswith(".json")}
+        return self._json_files("ledgers")
 
     def ledger(self, name: str) -> Ledger:
         return load_json(self.folder, f"ledgers/{name}.json", Ledger)
 
+    def _json_files(self, subfolder: str) -> dict[str, Stamp]:
+        if not (files := self.folder.stamps(subfolder)):
+            self.open(self.folder)  # raises if the store is gone, and not merely empty
+        return {name[: -len(".json")]: at for name, at in files.items() if name.endswith(".json")}
+
 
 def as_parquet(verdicts: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    is_wide = verdicts.nbytes > _WIDE_ROW_BYTES * len(verdicts)
     pq.write_table(
         verdicts,
         sink,
-        row_group_size=_WIDE_GROUP_ROWS if is_wide else _GROUP_ROWS,
+        row_group_size=_GROUP_ROWS,
         write_statistics=["source"],
         use_dictionary=_REPETITIVE,
         write_page_checksum=True,

@@ -108,8 +108,8 @@ class History:
 
     def resolve(self, segment: str, source: str = "") -> tuple[str, str]:
         """The segment and the source that two metric labels stand for."""
-        segment = resolve(segment, list(self.segments))
-        return segment, resolve(source, self._sources(segment)["source"])
+        segment = resolve(segment, self.segments)
+        return segment, resolve(source, map(str, self._sources(segment)["source"]))
 
     def _sources(self, segment: str) -> pa.Table:
         return self.segments[segment].sources if segment in self.segments else NOBODY

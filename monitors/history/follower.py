@@ -90,8 +90,6 @@ class Follower:
     def _latest(self, most: int) -> list[tuple[Window, Stamp]]:
         """The last readable windows that do not lie in the future, unless all do."""
         stored = self.store.stamped_windows()
-        if not stored:
-            Store.open(self.store.folder)  # raises if the store is gone, and not merely empty
         if damaged := self.unreadable:
             self.unreadable = {w for w, _ in stored if w in damaged and not self._is_readable(w)}
             stored = [entry for entry in stored if entry[0] not in self.unreadable]
@@ -115,8 +113,7 @@ class LedgerTotal:
         self._parts: dict[tuple[str, Stamp], Ledger] = {}
 
     def read(self) -> Ledger:
-        if not (stamps := self._store.stamped_ledgers()):
-            Store.open(self._store.folder)  # raises if the store is gone, and not merely empty
+        stamps = self._store.stamped_ledgers()
         self._parts = {key: self._parts.get(key) or self._part(key[0]) for key in stamps.items()}
         return add_ledgers(self._parts.values())
 

@@ -70,8 +70,7 @@ class Pushgateway:
         if not valid:
             raise ConfigError("--pushgateway needs a URL such as http://localhost:9091")
         user, _, address = parts.netloc.rpartition("@")
-        secret = base64.b64encode(unquote(user).encode()).decode()
-        self._headers = {"Authorization": f"Basic {secret}"} if user else {}
+        self._secret = base64.b64encode(unquote(user).encode()).decode()
         self._url = f"{parts.scheme}://{address}{parts.path.rstrip('/')}"
         self._instance = label(instance)
 
@@ -103,7 +102,7 @@ class Pushgateway:
 
     def _send(self, method: str, path: str, text: bytes | None = None) -> bytes:
         request = Request(self._url + path, text, {"Content-Type": _TEXT}, method=method)
-        for name, value in self._headers.items():
-            request.add_unredirected_header(name, value)
+        if self._secret:
+            request.add_unredirected_header("Authorization", f"Basic {self._secret}")
         with urlopen(request, timeout=_TIMEOUT) as response:
             return response.read()

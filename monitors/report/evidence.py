@@ -11,14 +11,14 @@ from ...estimators.scoring.scores import Spread
 from ..errors import SourcesieveError, suggest
 from ..history.fold import Signals
 from ..history.standing import Standing
-from ..labels import is_altered, resolve
+from ..labels import is_altered, label, resolve
 from ..results import VERDICTS, Profile, Ring, Summary
 from ..windows import Window
 from .catalog import NEARBY_VERDICTS, NEARBY_WINDOWS, Catalog, NotFoundError
 
 COVERAGE = 0.95  # of honest sources, whose share of a cell lies inside the range shown
 CELLS_SHOWN = 10  # of a column without an order
-_NAMES_COMPARED, _LENGTH_COMPARED = 2_000, 200  # for a hint on a name that was not found
+_NAMES_COMPARED = 2_000  # with a name that was not found
 _PAST_COLUMNS = ["source", "records", "score", "status"]
 
 
@@ -105,7 +105,7 @@ def find(
                     continue
                 own = name
                 if is_altered(name):
-                    own = resolve(name, catalog.verdicts(summary, ["source"])["source"])
+                    own = resolve(name, catalog.verdicts(summary, ["source"])["source"].to_pylist())
                 status = catalog.verdicts(summary, ["source", "status"], [own])[
                     "status"
                 ].to_pylist()
@@ -121,20 +121,11 @@ def find(
         raise damage
     where = f"the newest {len(windows):,} windows" if len(windows) > 1 else str(windows[0])
     where += f', segment "{segment}"' if segment else ""
-    hint = _hint(catalog, name, catalog.summaries(windows[-1], segment))
-    raise NotFoundError(f'there is no source "{name}" in {where}{hint}')
-
-
-def _hint(catalog: Catalog, name: str, summaries: Sequence[Summary]) -> str:
-    """A similar name, from those that sort beside it."""
-    others: list[str] = []
-    for summary in summaries:
-        if (room := _NAMES_COMPARED - len(others)) > 0:
-            names = catalog.verdicts(summary, ["source"])["source"]
-            start = max(pc.sum(pc.less(names, name)).as_py() - room // 2, 0)
-            others += names[start : start + room].to_pylist()
-    short = dict.fromkeys(other for other in others if len(other) <= _LENGTH_COMPARED)
-    return f"; {suggest(name, short)}" if short else ""
+    for summary in catalog.summaries(windows[-1], segment)[:1]:  # hint at a name that sorts nearby
+        names = catalog.verdicts(summary, ["source"])["source"]
+        start = max(pc.sum(pc.less(names, name)).as_py() - _NAMES_COMPARED // 2, 0)
+        where += f"; {suggest(name, map(label, names[start:][:_NAMES_COMPARED].to_pylist()))}"
+    raise NotFoundError(f'there is no source "{name}" in {where}')
 
 
 def gather(

@@ -89,6 +89,11 @@ def period(window: Window) -> str:
     return f"{start} to {end.removeprefix(start[:11])} UTC"
 
 
+def place(summary: Summary) -> str:
+    segment = f", segment {name(summary.segment)}" if summary.segment else ""
+    return period(summary.window) + segment
+
+
 def varies(profile: Profile) -> bool:
     return len(profile.cells) > 1 and any(profile.naive)
 

@@ -48,7 +48,7 @@ def test_a_scan_flags_the_attackers_and_says_why(cli, clicks):
 def test_the_summary_shows_kinds_records_and_flags(cli, clicks):
     result = cli(f"scan clicks.csv {CLICKS} --fail-on-flag")
     assert result.exit_code == 3
-    for text in ("country (category)", "120,000 used", "of 300 sources flagged", "genuine"):
+    for text in ("country (category)", "120,000 used", "of 300 sources are flagged", "genuine"):
         assert text in result.stdout
 
 
@@ -63,12 +63,12 @@ def test_a_scan_also_writes_metrics_and_a_report(cli, clicks):
 def test_honest_sources_give_an_ordinary_answer(cli):
     write_file([Simulation("sensors", 100).records(20_000, 0, HOUR, attack=False)], "in.csv")
     result = cli("scan in.csv --source sensor --value temperature --fail-on-flag")
-    assert (result.exit_code, "none of 100 sources flagged" in result.stdout) == (0, True)
+    assert (result.exit_code, "None of 100 sources is flagged" in result.stdout) == (0, True)
 
 
 def test_one_record_on_standard_input_is_too_little_data(cli):
     result = cli("scan - --source who --value what", stdin=gzip.compress(b"who,what\nann,1\n"))
-    assert (result.exit_code, "too little data" in result.stdout) == (0, True)
+    assert (result.exit_code, "Too little data" in result.stdout) == (0, True)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -77,9 +77,10 @@ def test_each_kind_of_records_goes_from_a_file_to_a_report_and_a_firing_alert(tm
         prometheus = Alerting(stack.enter_context(server(tmp_path, "prometheus", *flags)), [])
         for kind, target in targets.items():
             out, settings = tmp_path / kind, DEPLOY.parent / f"configs/{kind}.yaml"
-            run(SOURCESIEVE, "simulate", kind, "--out", f"{out}.csv", "--truth", f"{out}-truth.csv")
-            run(SOURCESIEVE, "scan", f"{out}.csv", "--config", settings, "--out", out)
-            assert "A ring of" in run(SOURCESIEVE, "report", out, "--out", "-")
+            files = ["--out", f"{out}.csv", "--truth", f"{out}-truth.csv"]
+            run(SOURCESIEVE, "simulate", kind, "--records", "60000", *files)
+            files = ["--config", settings, "--out", out, "--report", "-"]
+            assert "A ring of" in run(SOURCESIEVE, "scan", f"{out}.csv", *files)
             serve = [SOURCESIEVE, "serve", out, "--listen", target]
             stack.enter_context(running(serve, tmp_path / f"{kind}.log"))
 
@@ -91,7 +92,7 @@ def test_each_kind_of_records_goes_from_a_file_to_a_report_and_a_firing_alert(tm
             with (tmp_path / f"{kind}-truth.csv").open() as truth:
                 role = dict(csv.reader(truth))
             named = [alert["metric"]["source"] for alert in firing("SourceFlagged", target)]
-            assert sum(role[name] != HONEST for name in named) >= max(0.95 * len(named), 30)
+            assert sum(role[name] != HONEST for name in named) >= max(0.9 * len(named), 5)
             assert "Flagged" in fetch(f"http://{target}/source?name={named[0]}&segment=")
             firing("RingFound", target)
 

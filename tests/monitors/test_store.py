@@ -103,7 +103,7 @@ def test_files_that_others_left_in_a_store_are_passed_over(store):
 
 
 def test_some_sources_are_read_from_their_own_groups_of_rows(store, monkeypatch):
-    names = [f"s{number:05}" for number in range(17_000)] + ["z" * 5_000, "é"]
+    names = [f"s{number:05}" for number in range(5_000)] + ["z" * 5_000, "é"]
     publish(store, given(ALL_TIME, ok=names))
     groups, read = [], pq.ParquetFile.read_row_group
     monkeypatch.setattr(
@@ -114,8 +114,8 @@ def test_some_sources_are_read_from_their_own_groups_of_rows(store, monkeypatch)
         groups.clear()
         return store.verdicts(ALL_TIME, "", ["source"], wanted)["source"].to_pylist(), groups
 
-    assert found("s08191") == (["s08191"], [0])
-    assert found("é", "s08192", "z" * 5_000) == (["s08192", "z" * 5_000, "é"], [1, 2])
+    assert found("s02047") == (["s02047"], [0])
+    assert found("é", "s02048", "z" * 5_000) == (["s02048", "z" * 5_000, "é"], [1, 2])
     assert found("a") == found() == ([], [])
 
 
