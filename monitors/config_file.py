@@ -52,7 +52,8 @@ def read_yaml(path: str | Path) -> tuple[dict[str, Any], dict[Location, str]]:
         raise ConfigError(f"{path} is not YAML in UTF-8") from None
 
 
-def validate(settings: Mapping[str, Any], places: Mapping[Location, str]) -> Config:
+def validate(settings: Mapping[str, Any] | Config, places: Mapping[Location, str]) -> Config:
+    """The config, or a `ConfigError` that says where the fault is, as far as `places` tell."""
     try:
         return Config.model_validate(settings)
     except ValidationError as error:

@@ -112,9 +112,7 @@ def _check_encoding(config: Config, sample: Sequence[Batch]) -> None:
 def _time_format(config: Config, sample: Sequence[Batch]) -> str | None:
     """A format only where the sample allows no other reading."""
     columns = [batch.fields[name] for batch in sample for name in config.time_fields]
-    text = _text(
-        [column for column in columns if not pa.types.is_temporal(column.type)]
-    ).drop_null()
+    text = _text([c for c in columns if not pa.types.is_temporal(c.type)]).drop_null()
     if not len(text):
         return None
 

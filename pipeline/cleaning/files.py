@@ -54,7 +54,7 @@ class CleanFiles(ExitStack):
             self._write_text(origin, split)
 
     def _write_tables(self, tables: Sequence[pa.Table]) -> None:
-        layout = tuple(tables[0].schema)
+        layout = tuple(map(str, tables[0].schema))
         if layout not in self._pairs:
             self._pairs[layout] = [
                 self.enter_context(pq.ParquetWriter(sink, table.schema))

@@ -7,6 +7,7 @@ import apache_beam as beam
 from apache_beam.pvalue import TaggedOutput
 
 from ...monitors.config import Config
+from ...monitors.config_file import validate
 from ...monitors.errors import ConfigError
 from ..counting.kinds import with_kinds
 from ..counting.records import account, interpret
@@ -35,7 +36,7 @@ class SplitRecords(beam.PTransform):
 
     def __init__(self, config: Config | dict[str, Any]) -> None:
         super().__init__()
-        self.config = with_kinds(Config.model_validate(config), lambda _: None)
+        self.config = with_kinds(validate(config, {}), lambda _: None)
 
     def expand(self, records: beam.PCollection) -> Any:  # Beam warns about any other annotation
         if not records.is_bounded:

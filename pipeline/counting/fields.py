@@ -4,8 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...monitors.counting.coded import encode, recode
-
-TEXT_TYPES = (pa.binary(), pa.large_binary(), pa.string(), pa.large_string())
+from ..readers.batch import TEXT_TYPES
 
 _NO_TEXT = pa.scalar(None, pa.string())
 _NO_NUMBER = ["na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "\\n"]

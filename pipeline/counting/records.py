@@ -11,8 +11,8 @@ from ...monitors.config import Config
 from ...monitors.counting.coded import codes, constant, encode, recode
 from ...monitors.ledger import Ledger
 from ...monitors.text import printable
-from ..readers.batch import Batch, encode_repeats
-from .fields import TEXT_TYPES, as_names, is_utf8
+from ..readers.batch import TEXT_TYPES, Batch, encode_repeats
+from .fields import as_names, is_utf8
 from .lateness import untimely
 from .times import EARLIEST, LATEST, UNREADABLE, parse_times
 
@@ -52,10 +52,8 @@ class Records:
 
 def interpret(batch: Batch, config: Config) -> Records:
     """A batch's records, with those refused that have no source or time, or came too late."""
-    numeric = config.numeric_fields
-    coded = {
-        n: (encode_repeats if n in numeric else encode)(batch.fields[n]) for n in config.fields
-    }
+    numeric, fields = config.numeric_fields, batch.fields
+    coded = {n: (encode_repeats if n in numeric else encode)(fields[n]) for n in config.fields}
     batch = replace(batch, fields=pa.record_batch(coded))
     rows = len(batch.positions)
     source = as_names(coded[config.source])
@@ -89,9 +87,8 @@ def account(records: Records) -> tuple[Ledger, pa.Table]:
     for reason, positions in unused.items():
         places, texts = origin.places(positions), origin.texts(positions)
         examples[reason] = printable(f"{places[0]}: {printable(str(texts[0]), 120)}")
-        letters.append(
-            pa.table([places, pa.repeat(reason, len(positions)), texts], schema=_LETTERS)
-        )
+        reasons = pa.repeat(reason, len(positions))
+        letters.append(pa.table([places, reasons, texts], schema=_LETTERS))
     rejected = {reason: len(positions) for reason, positions in unused.items()}
     late = rejected.pop(LATE, 0)
     ledger = Ledger(read=records.batch.read, late=late, rejected=rejected, examples=examples)
@@ -120,7 +117,8 @@ def _or_else(names: pa.DictionaryArray, default: str) -> pa.DictionaryArray:
 
 
 def _is_blank(column: pa.Array) -> pa.Array:
-    return column.is_null() if pa.types.is_temporal(column.type) else as_names(column).is_null()
+    dated = pa.types.is_temporal(getattr(column.type, "value_type", column.type))
+    return column.is_null() if dated else as_names(column).is_null()
 
 
 def _mask(flags: pa.Array) -> np.ndarray:

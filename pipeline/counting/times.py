@@ -5,8 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...monitors.counting.coded import codes
+from ..readers.batch import TEXT_TYPES
 from .dates import SECOND, UNREADABLE, Shapes
-from .fields import TEXT_TYPES, as_text
+from .fields import as_text
 
 EARLIEST, LATEST = np.array(["1900", "2200"], "datetime64[us]").astype(np.int64).tolist()
 NUMBER = r"^-?\d+([.,]\d*)?([eE]\+?\d+)?$"
@@ -28,7 +29,8 @@ def parse_times(column: pa.Array, time_format: str | None = None) -> np.ndarray:
         return np.append(parse_times(column.dictionary, time_format), UNREADABLE)[codes(column)]
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return _from_timestamps(column)
-    if time_format in (None, "epoch") and _is_number(column.type):
+    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    if is_number and time_format in (None, "epoch"):
         return _from_epoch(column)
     if time_format is None and (converted := _convert_alike(column)) is not None:
         return parse_times(converted)
@@ -68,16 +70,6 @@ def _from_epoch(column: pa.Array) -> np.ndarray:
 
 
 def _from_timestamps(column: pa.Array) -> np.ndarray:
-    """Arrow's cast to microseconds would wrap far times round, and round those before 1970 up."""
-    stamps = column.cast(pa.timestamp("ms")) if pa.types.is_date(column.type) else column
-    ticks = stamps.view(pa.int64())
-    micros = (ticks.fill_null(0) if ticks.null_count else ticks).to_numpy()
-    if stamps.type.unit == "ns":
-        micros = micros // 1_000
-    elif factor := {"s": SECOND, "ms": 1_000}.get(stamps.type.unit):
-        micros = micros.clip(EARLIEST // factor - 1, LATEST // factor) * factor
-    return np.where(np.asarray(ticks.is_null()), UNREADABLE, micros) if ticks.null_count else micros
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+    times = column.cast(pa.timestamp("us", getattr(column.type, "tz", None)), safe=False)
+    micros = times.view(pa.int64())
+    return (micros.fill_null(UNREADABLE) if micros.null_count else micros).to_numpy()

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ...monitors.counting.coded import encode
 
+TEXT_TYPES = (pa.binary(), pa.large_binary(), pa.string(), pa.large_string())
 KEPT_BYTES = 1_000  # of a line or field that is too long, in its dead letter
 
 _ROWS_TRIED = 20_000  # enough to see the repeats among the names of 10,000 sources

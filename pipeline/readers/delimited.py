@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from ...monitors.config import Config
+from ...monitors.counting.coded import encode
 from ...monitors.errors import SourcesieveError
 from .batch import Batch, no_fields
 from .blocks import Block, Header, concatenated, count_lines, literal
@@ -33,7 +34,7 @@ def read_header(head: bytes, name: str, config: Config) -> tuple[Header, int]:
     for row in islice(_ROW.finditer(head), _LINES_SEARCHED):
         named, header = _as_header(row[1], row[2][-1:] or b"\n", fields, separators)
         if named == len(fields):
-            _column_numbers(header.names, fields, name)
+            _column_numbers(header.names, fields, name)  # refuses a name that stands twice
             return header, row.end()
         misfits.append((named, header))
     _, nearest = max(misfits, key=_fit)
@@ -58,7 +59,7 @@ def parse_csv(block: Block, config: Config) -> Batch:
         if not (_may_hold_filler(fields, header, config) or _has_stray_quote(block, len(fields))):
             return Batch(fields, block, np.arange(len(fields)))
     except pa.ArrowInvalid:
-        pass
+        pass  # some row has the wrong width, so pick out those that Arrow can take
 
     separators = block.quotes.outside(np.flatnonzero(block.text == ord(header.separator)))
     fits = np.diff(separators.searchsorted(block.offsets)) == len(header.names) - 1
@@ -92,9 +93,7 @@ def _parse(data: bytes | bytearray | pa.Buffer, header: Header, config: Config) 
         ),
         arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
     )
-    return pa.record_batch(
-        [table[column].combine_chunks() for column in columns], list(config.fields)
-    )
+    return pa.record_batch([table[column].combine_chunks() for column in columns], config.fields)
 
 
 def _has_stray_quote(block: Block, rows: int) -> bool:
@@ -116,10 +115,8 @@ def _repeats_header(block: Block, header: Header) -> np.ndarray:
 def _may_hold_filler(fields: pa.RecordBatch, header: Header, config: Config) -> bool:
     """Whether some row's source is blank, or is the header's name for that column."""
     title = header.names[find(config.source, header.names, "the input")].encode()
-    distinct = pc.dictionary_encode(fields[config.source]).dictionary
-    return pc.any(
-        pc.match_substring_regex(distinct, rf"^{_BOM}?\s*({literal(title)})?\s*$")
-    ).as_py()
+    filler = rf"^{_BOM}?\s*({literal(title)})?\s*$"
+    return pc.match_substring_regex(encode(fields[config.source]).dictionary, filler).true_count > 0
 
 
 @functools.lru_cache(maxsize=256)  # many small files share one header

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from .tables import plain
 NOT_AN_OBJECT = "not a JSON object"
 FIRST_RECORDS = 32  # searched first for the spelling of a key
 
-_MAX_SPELLINGS = 8  # of one parent key, so that a sender cannot make the search quadratic
+# So that a sender of odd keys can neither slow the search nor outgrow Arrow's patterns.
+_MAX_SPELLINGS, _MAX_KEY_LENGTH = 8, 500
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,8 @@ class Dicts:
 
 def batch_of_dicts(records: Sequence[Any], fields: Sequence[str]) -> Batch:
     """Whatever is not a dict is malformed."""
-    is_dict = np.ones(len(records), bool)
-    if set(map(type, records)) != {dict}:
-        is_dict = np.array([isinstance(record, dict) for record in records], bool)
-    dicts = records if is_dict.all() else [records[at] for at in np.flatnonzero(is_dict)]
+    is_dict = np.array([isinstance(record, dict) for record in records], bool)
+    dicts = list(compress(records, is_dict.tolist()))
     columns = {field: to_array(values_of(field, dicts)) for field in fields}
     malformed = {NOT_AN_OBJECT: np.flatnonzero(~is_dict)}
     return Batch(pa.record_batch(columns), Dicts(records), np.flatnonzero(is_dict), malformed)
@@ -64,7 +63,8 @@ def paths_of(field: str, dicts: Sequence[dict]) -> list[Path]:
 def spellings(field: str, dicts: Sequence[dict]) -> list[Path]:
     """The paths in the records whose dotted name the field may mean."""
     meant = loose(field)
-    keys = {k: loose(k) for k in dict.fromkeys(chain.from_iterable(dicts)) if isinstance(k, str)}
+    seen = dict.fromkeys(chain.from_iterable(dicts))
+    keys = {key: loose(key) for key in seen if isinstance(key, str) and len(key) < _MAX_KEY_LENGTH}
     found: list[Path] = [(key,) for key, name in keys.items() if name == meant]
     parents = [key for key, name in keys.items() if meant.startswith(name + ".")]
     for key in parents[:_MAX_SPELLINGS]:

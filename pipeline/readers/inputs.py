@@ -1,13 +1,12 @@
 """From what the user names (files, folders, globs, URLs, `-`) to a list of files."""
 
-import functools
 import glob
 import os
 import re
 import shutil
 import sys
 import urllib.request
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
@@ -42,7 +41,6 @@ def find_files(inputs: Sequence[str], scratch: Path, skip: str | None = None) ->
     """
     found: dict[str, InputFile] = {}
     inside_skip = locate(skip)[1].rstrip("/") + "/" if skip else "\0"
-    real_folder = functools.cache(os.path.realpath)
     for number, given in enumerate(inputs):
         try:
             files = _expand(given, scratch / f"input-{number}", inside_skip)
@@ -55,7 +53,7 @@ def find_files(inputs: Sequence[str], scratch: Path, skip: str | None = None) ->
             raise ConfigError(f"{given}: no such file, or no files in it")
         for file in files:
             local = isinstance(file.files, fs.LocalFileSystem)
-            found.setdefault(_real_path(file.path, real_folder) if local else file.path, file)
+            found.setdefault(os.path.realpath(file.path) if local else file.path, file)
     return list(found.values())
 
 
@@ -86,12 +84,6 @@ def _expand(given: str, copy: Path, inside_skip: str) -> list[InputFile]:
         for info in sorted(infos, key=lambda info: info.path)
         if info.is_file and not info.path.startswith(inside_skip)
     ]
-
-
-def _real_path(path: str, real_folder: Callable[[str], str]) -> str:
-    """Resolving each folder only once halves the time to list many small files."""
-    folder, _, name = path.rpartition("/")
-    return os.path.realpath(path) if os.path.islink(path) else f"{real_folder(folder)}/{name}"  # noqa: PTH114
 
 
 def _glob(files: fs.FileSystem, pattern: str) -> list[fs.FileInfo]:

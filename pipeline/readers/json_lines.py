@@ -1,4 +1,8 @@
-"""JSON Lines. Arrow parses every line that it can, and Python only the odd ones."""
+"""JSON Lines, by the quickest way that a block allows.
+
+Flat lines that are all alike go to `parse_flat`, other clean blocks to Arrow's JSON reader, and
+the rest to `_parse_mixed`, where Python parses only the odd lines.
+"""
 
 import json
 from collections.abc import Sequence
@@ -34,8 +38,7 @@ def parse_json_lines(block: Block, config: Config) -> Batch:
     too_deep = nested_too_deep(block)
     # Arrow ignores line ends, but as many objects as braced lines means one on each.
     if all_braced(block) and not too_deep.any():
-        numeric = config.numeric_fields
-        types = {field: _type_of(values_of(field, examples), field in numeric) for field in paths}
+        types = {field: _type_of(field, examples, config) for field in paths}
         fields = _parse(block.data, paths, types)
         if fields is not None and len(fields) == len(too_deep):
             return Batch(fields, block, np.arange(len(fields)))
@@ -49,8 +52,7 @@ def example_objects(block: Block, fields: Sequence[str]) -> list[dict]:
         if not spellings(field, examples):
             letters = loose(field).rpartition(".")[2]
             key = "".join(rf"{literal(letter.encode())}[ _-]*" for letter in letters)
-            lines = block.records.filter(block.matches(rf'(?i){key}"\s*:'))
-            examples += _first_objects(lines)
+            examples += _first_objects(block.records.filter(block.matches(rf'(?i){key}"\s*:')))
     return examples
 
 
@@ -112,15 +114,15 @@ def _struct(leaves: Sequence[tuple[Path, pa.DataType]]) -> pa.StructType:
     return pa.struct(members)
 
 
-def _type_of(values: list[Any], numeric: bool) -> pa.DataType:
+def _type_of(field: str, examples: list[dict], config: Config) -> pa.DataType:
     """Text is read as bytes, because Arrow's JSON reader does not check it for UTF-8.
 
     Only a numeric field is read as floats, which would make one name of `1.1` and `1.10`.
     """
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds == {int}:
+    kinds = set(map(type, values_of(field, examples))) - {type(None)}
+    if kinds == {int} and (field in config.time_fields or field not in config.numeric_fields):
         return pa.int64()
-    if numeric and kinds and kinds <= {int, float}:
+    if kinds and kinds <= {int, float} and field in config.numeric_fields:
         return pa.float64()
     return pa.bool_() if kinds == {bool} else pa.binary()
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from ...monitors.config import Config
 from ...monitors.counting.coded import encode, recode
 from ...monitors.errors import ConfigError
-from .batch import KEPT_BYTES, Batch, Part, name_places
+from .batch import KEPT_BYTES, TEXT_TYPES, Batch, Part, name_places
 from .names import Path, find
 
 BATCH_ROWS = 1 << 20
@@ -21,8 +21,12 @@ BATCH_ROWS = 1 << 20
 _BATCH_BYTES = 512 << 20  # one Arrow array holds at most 2 GiB of text
 _WHOLE_ROWS = 1 << 16  # at a time, where all columns are read
 # Many of Arrow's functions take none of the types on the left. Polars gives views.
-_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-_USUAL_TYPES = _VIEWS | {pa.float16(): pa.float32(), pa.null(): pa.string()}
+_USUAL_TYPES = {
+    "string_view": pa.large_string(),
+    "binary_view": pa.large_binary(),
+    "halffloat": pa.float32(),
+    "null": pa.string(),
+}
 
 
 @dataclass(frozen=True)
@@ -45,29 +49,29 @@ class Rows:
         """The rows at ascending positions. `Table.take` fails on over 2 GiB, and on views."""
         chosen = np.zeros(len(self.table), bool)
         chosen[positions] = True
-        columns = [c.cast(_VIEWS.get(c.type, c.type)).filter(chosen) for c in self.table.columns]
+        columns = [column.cast(_without_views(column.type)).filter(chosen) for column in self.table]
         return pa.Table.from_arrays(columns, schema=self.table.schema)
 
     def places(self, positions: np.ndarray) -> pa.StringArray:
         return name_places(self.parts, "row", positions)
 
     def texts(self, positions: np.ndarray) -> pa.StringArray:
-        chosen = pa.table(list(map(_showable, self.take(positions))), self.table.column_names)
-        return pa.array(
-            [json.dumps(row, default=_shown) for row in chosen.to_pylist()], pa.string()
-        )
+        columns = [_showable(_combined(column)) for column in self.take(positions)]
+        rows = pa.table(columns, self.table.column_names).to_pylist()
+        return pa.array([json.dumps(row, default=_shown) for row in rows], pa.string())
 
 
 def batches_of_table(table: pa.Table, config: Config) -> Iterator[Batch]:
     return (parse_rows(rows, config) for rows in cut_table(table, config))
 
 
-def cut_table(table: pa.Table, config: Config) -> Iterator[Rows]:
-    paths = _find_paths(table.schema, config.fields, "the table")
-    used_bytes = table.select(list({path[0] for path in paths})).nbytes
-    step = max(1, min(BATCH_ROWS, len(table) * _BATCH_BYTES // max(1, used_bytes)))
+def cut_table(
+    table: pa.Table, config: Config, name: str = "the table", first: int = 1
+) -> Iterator[Rows]:
+    used = table.select(list({path[0] for path in _find_paths(table.schema, config.fields, name)}))
+    step = max(1, min(BATCH_ROWS, len(table) * _BATCH_BYTES // max(1, used.nbytes)))
     for start in range(0, len(table), step):
-        yield Rows(table.slice(start, step), (Part(0, "the table", start + 1),))
+        yield Rows(table.slice(start, step), (Part(0, name, first + start),))
 
 
 def parse_rows(rows: Rows, config: Config) -> Batch:
@@ -102,12 +106,10 @@ def read_parquet(
         for rows in parquet.iter_batches(step, [group], wanted, use_threads=False):
             held.append(rows)
             if (count := count + len(rows)) >= 0.8 * step:
-                table = pa.Table.from_batches(held)
-                for start in range(0, count, BATCH_ROWS):
-                    yield Rows(table.slice(start, BATCH_ROWS), (Part(0, name, first + start),))
+                yield from cut_table(pa.Table.from_batches(held), config, name, first)
                 held, first, count = [], first + count, 0
     if count:
-        yield Rows(pa.Table.from_batches(held), (Part(0, name, first),))
+        yield from cut_table(pa.Table.from_batches(held), config, name, first)
 
 
 def plain(array: pa.Array) -> pa.Array:
@@ -121,7 +123,17 @@ def plain(array: pa.Array) -> pa.Array:
         return plain(array.storage)
     if pa.types.is_fixed_size_binary(array.type):
         return array.cast(pa.binary())
-    return array.cast(_USUAL_TYPES.get(array.type, array.type))
+    return array.cast(_USUAL_TYPES.get(str(array.type), array.type))
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    if "_view" not in str(kind):
+        return kind
+    if pa.types.is_struct(kind):
+        return pa.struct([member.with_type(_without_views(member.type)) for member in kind])
+    if pa.types.is_large_list(kind):
+        return pa.large_list(_without_views(kind.value_type))
+    return _USUAL_TYPES.get(str(kind), kind)
 
 
 def _find_paths(schema: pa.Schema, fields: Sequence[str], where: str) -> list[Path]:
@@ -144,29 +156,31 @@ def _leaves(members: pa.Schema | pa.StructType, path: Path) -> Iterator[tuple[Pa
 
 def _column(table: pa.Table, path: Path) -> pa.Array:
     column = table[path[0]]
-    column = pc.struct_field(column, list(path[1:])) if path[1:] else column
-    if pa.types.is_dictionary(column.type):  # the chunks together may overflow narrow indices
-        column = pa.chunked_array(map(plain, column.chunks))
-    return plain(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
+    return _combined(pc.struct_field(column, list(path[1:])) if path[1:] else column)
+
+
+def _combined(column: pa.ChunkedArray) -> pa.Array:
+    """Chunks are made plain first, since together they could overflow narrow indices."""
+    chunks = list(map(plain, column.chunks))
+    return chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks).combine_chunks()
 
 
 def _spelled_uuids(raw: pa.Array) -> pa.Array:
     return pa.array([str(uuid.UUID(bytes=value)) for value in raw.to_pylist()], pa.string())
 
 
-def _showable(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def _showable(column: pa.Array) -> pa.Array:
     """Arrow's times reach years and zones that Python's cannot, and its text may not be UTF-8."""
     if pa.types.is_dictionary(column.type):
-        coded = column.combine_chunks()
-        values = _showable(coded.dictionary)
+        values = _showable(column.dictionary)
         if values.type == pa.large_binary():  # stored once, but written out for every row
             values = pc.binary_slice(values, 0, KEPT_BYTES)
-        return values.take(coded.indices)
+        return values.take(column.indices)
     if pa.types.is_timestamp(column.type):
-        return column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
-    if column.type in (pa.string(), pa.large_string(), pa.binary()):
-        return column.cast(pa.large_binary())
-    return column.cast(pa.string()) if pa.types.is_date(column.type) else column
+        column = column.cast(pa.timestamp(column.type.unit))
+    if pa.types.is_temporal(column.type):
+        return column.cast(pa.string())
+    return column.cast(pa.large_binary()) if column.type in TEXT_TYPES else column
 
 
 def _shown(value: object) -> str:

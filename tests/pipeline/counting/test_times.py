@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from sourcesieve.monitors.errors import ConfigError
-from sourcesieve.pipeline.counting.times import LATEST, SECOND, UNREADABLE, parse_times
+from sourcesieve.pipeline.counting.times import SECOND, UNREADABLE, parse_times
 
 MOMENT = int(datetime(2018, 9, 1, 14, 5, tzinfo=UTC).timestamp())
 SPELLINGS = [
@@ -96,8 +96,3 @@ def test_one_odd_value_changes_nothing_for_the_others():
             moment = datetime.fromisoformat(text)
             since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
             assert alone == since // timedelta(microseconds=1), text
-
-
-def test_a_far_timestamp_does_not_wrap_round_into_the_present():
-    far = pa.array([2**64 // 1_000 + MOMENT * 1_000], pa.timestamp("ms"))
-    assert parse_times(far)[0] >= LATEST

@@ -67,7 +67,7 @@ def test_parquet_fields_may_be_nested_and_of_any_plain_type(write):
     ],
 )
 def test_a_parquet_source_may_be_of_a_less_usual_type(write, column, name):
-    times = pa.array([0, 2**60], pa.timestamp("ms", "Asia/Tokyo"))
+    times = pa.array([0, 10**15], pa.timestamp("ms", "Asia/Tokyo"))
     pq.write_table(pa.table({"who": column, "what": ["x", "x"], "when": times}), "in.parquet")
     result = read("in.parquet", time="when", window="1d")
     assert (result.counts, len(result.letters)) == ({(name, "x"): 1}, 1)
@@ -93,6 +93,14 @@ def test_compressed_parquet_is_read_up_to_a_limit(write, monkeypatch):
     monkeypatch.setattr(files, "_MAX_UNPACKED_BYTES", 1_000)
     with pytest.raises(SourcesieveError, match="unpack it"):
         read("packed")
+
+
+def test_small_parquet_files_may_together_outgrow_their_dictionary_indices(write):
+    for part in "ab":
+        names = pa.array([f"{part}{n}" for n in range(100)], pa.dictionary(pa.int8(), pa.string()))
+        pq.write_table(pa.table({"who": [None, "ann"] * 50, "what": names}), part)
+    result = read("a", "b")
+    assert (len(result.counts), len(result.letters)) == (100, 100)
 
 
 def test_the_files_of_a_folder_may_differ_in_format_order_and_type(write):

@@ -59,6 +59,14 @@ def test_one_senders_spelling_of_a_key_does_not_hide_the_others(write):
     assert read("in.jsonl").counts == {("a", "x"): 50, ("b", "x"): 1}
 
 
+def test_a_key_of_a_megabyte_costs_only_its_record(write):
+    write(
+        "in.jsonl",
+        lines({"who" + "_" * 10**6: "a", "what": "x"}) + "bad\n" * 40 + lines({"who": "b"}),
+    )
+    assert read("in.jsonl").counts == {("b", None): 1}
+
+
 def test_blank_lines_crlf_and_a_byte_order_mark_change_nothing(write):
     write("in.txt", '\ufeff{"who": "a", "what": "x"}\r\n\r\n  \r\n{"what": "x", "who": "a"}\r\n')
     result = read("in.txt")
