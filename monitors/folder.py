@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 import pyarrow as pa
 from pyarrow import fs
@@ -16,7 +17,7 @@ from .errors import ConfigError, SourcesieveError
 GCS_PATIENCE = 120  # seconds of retries. Arrow's own 15 minutes would outlast /healthz
 _UPLOADS_AT_ONCE = 8
 
-Data = bytes | pa.Buffer
+Data: TypeAlias = bytes | pa.Buffer
 Stamp = tuple[int, int]
 """A file's time and size, which change when it is written again."""
 
