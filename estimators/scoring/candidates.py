@@ -63,7 +63,7 @@ def examine_group(
     weights: Floats,
     members: Floats,
 ) -> Candidate | None:
-    """Aim a line at `members`, through the columns in which they differ, and look for a second mode.
+    """Aim a line at `members` through the columns where they differ, and look for a second mode.
 
     records[columns, sources] are independent records, and `weights` leave out known rings.
     """

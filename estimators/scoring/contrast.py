@@ -90,7 +90,7 @@ class Contrast:
         np.fill_diagonal(squared_cosines, 0)
         shared = weights @ squared_cosines @ weights / (1 - weights @ weights + 1e-12)
         elsewhere = max(4 - 2.5 * directions * shared, UNEVEN_ELSEWHERE)
-        return float(max(min(3 - directions * along, elsewhere, directions / 10, 1), 0))
+        return float(np.clip(np.min([3 - directions * along, elsewhere, directions / 10]), 0, 1))
 
     @property
     def remoteness(self) -> float:
