@@ -33,6 +33,10 @@ _PER_VALUE = {
     "kind": ("COL=KIND", "Override a column's kind: category, number or id."),
     "suspect": ("COL=high|low", "The direction in which a fake would push a column."),
 }
+_FLAGS = {
+    "config": ("FILE", "YAML settings; flags override."),
+    "value": ("COL", "A column to judge; repeat it."),
+} | (_JOB | _PER_VALUE | _INPUT)
 
 
 def config_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -40,47 +44,49 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_config(**given: Any) -> None:
-        flags = {key: given.pop(key) for key in ("config", "value", *_JOB, *_INPUT, *_PER_VALUE)}
+        flags = {key: given.pop(key) for key in _FLAGS}
         command(config=build_config(flags), **given)
 
-    for key, (metavar, text) in reversed((_JOB | _PER_VALUE | _INPUT).items()):
-        flag = "--" + key.replace("_", "-")
-        click.option(flag, metavar=metavar, help=text, multiple=key in _PER_VALUE)(with_config)
-    click.option("--value", metavar="COL", multiple=True, help="A column to judge; repeat it.")(
-        with_config
-    )
-    click.option("--config", metavar="FILE", help="YAML settings; flags override.")(with_config)
+    for key, (metavar, text) in reversed(_FLAGS.items()):
+        repeatable = key in ("value", *_PER_VALUE)
+        click.option(_flag(key), metavar=metavar, help=text, multiple=repeatable)(with_config)
     return with_config
 
 
 def build_config(flags: dict[str, Any]) -> "Config":
     from ..monitors.config_file import read_yaml, validate
 
+    if not flags["config"] and not (flags["source"] and flags["value"]):
+        raise ConfigError("give --source and --value, or a --config")
     settings, places = read_yaml(flags["config"]) if flags["config"] else ({}, {})
     for key in _JOB:
         if flags[key] is not None:
-            settings[key], places[key,] = flags[key], "--" + key.replace("_", "-")
+            settings[key], places[key,] = flags[key], _flag(key)
     for key in _INPUT:
         if flags[key] and isinstance(reading := settings.setdefault("input", {}), dict):
-            reading[key], places["input", key] = flags[key], f"--{key}"
-    if not flags["config"] and not (flags["source"] and flags["value"]):
-        raise ConfigError("give --source and --value, or a --config")
-
+            reading[key], places["input", key] = flags[key], _flag(key)
     if flags["value"] or any(flags[key] for key in _PER_VALUE):
-        listed = validate({"values": flags["value"]} | settings, places).values
-        values = {value.name: value.model_dump(exclude_defaults=True) for value in listed}
-        if flags["value"]:  # a column keeps what the file says about it
-            values = {name: values.get(name, {"name": name}) for name in flags["value"]}
-        for key in _PER_VALUE:
-            for assignment in flags[key]:
-                name, _, choice = assignment.rpartition("=")
-                if name not in values:
-                    hint = suggest(name, values) if name else f"write {_PER_VALUE[key][0]}"
-                    raise ConfigError(f"--{key} {assignment} names no --value column; {hint}")
-                values[name][key] = choice
-        settings["values"] = list(values.values())
+        settings["values"] = _values(validate({"values": flags["value"]} | settings, places), flags)
         places = {at: place for at, place in places.items() if at[:1] != ("values",)}
     return validate(settings, places)
+
+
+def _values(config: "Config", flags: dict[str, Any]) -> list[dict[str, Any]]:
+    """`--value` chooses the columns, and each keeps what the file says about it."""
+    values = {value.name: value.model_dump(exclude_defaults=True) for value in config.values}
+    values = {name: values.get(name, {"name": name}) for name in flags["value"] or values}
+    for key, (metavar, _) in _PER_VALUE.items():
+        for assignment in flags[key]:
+            name, _, choice = assignment.rpartition("=")
+            if name not in values:
+                hint = suggest(name, values) if name else f"write {metavar}"
+                raise ConfigError(f"--{key} {assignment} names no --value column; {hint}")
+            values[name][key] = choice
+    return list(values.values())
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
 
 
 def split_inputs(arguments: tuple[str, ...]) -> tuple[list[str], list[str]]:

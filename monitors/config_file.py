@@ -68,6 +68,9 @@ def _document(events: Iterator[Any], path: str) -> tuple[dict[str, Any], dict[Lo
     places: dict[Location, str] = {(): path}
     anchors: dict[str, str] = {}
 
+    def place_of(event: Any) -> str:
+        return f"{path} line {event.start_mark.line + 1}"
+
     def value(event: Any, at: Location) -> Any:
         if isinstance(event, yaml.ScalarEvent):
             if event.anchor and len(event.value) <= _MAX_ALIASED:
@@ -80,7 +83,7 @@ def _document(events: Iterator[Any], path: str) -> tuple[dict[str, Any], dict[Lo
         is_list = isinstance(event, yaml.SequenceStartEvent)
         entries: dict[str | int, Any] = {}
         while not isinstance(event := next(events), yaml.CollectionEndEvent):
-            place = f"{path} line {event.start_mark.line + 1}"
+            place = place_of(event)
             if not (is_list or isinstance(event, yaml.ScalarEvent)):
                 raise ConfigError(f"{place}: a key must be plain text")
             key = len(entries) if is_list else event.value
@@ -98,7 +101,7 @@ def _document(events: Iterator[Any], path: str) -> tuple[dict[str, Any], dict[Lo
         raise ConfigError(f"{path} must hold keys with values, such as source: publisher")
     settings = value(root, ())
     if extra := next(starts, None):
-        raise ConfigError(f"{path} line {extra.start_mark.line + 1}: a second document begins")
+        raise ConfigError(f"{place_of(extra)}: a second document begins")
     return settings, places
 
 
