@@ -12,9 +12,9 @@ values:
   # - {name: ip, kind: id}
   # - {name: install_delay, delay: [time, install_time], suspect: low}
 
-# A publisher alerts once two windows have flagged it.
+# A publisher alerts once two windows have flagged it. To try that on one day, add --window 6h.
 time: time
-window: 6h
+window: 1d
 
 # Publishers with different audiences differ honestly. Judge like with like:
 # segment: campaign

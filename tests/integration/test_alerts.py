@@ -80,6 +80,7 @@ def test_each_kind_of_records_goes_from_a_file_to_a_report_and_a_firing_alert(tm
             files = ["--out", f"{out}.csv", "--truth", f"{out}-truth.csv"]
             run(SOURCESIEVE, "simulate", kind, "--records", "60000", *files)
             files = ["--config", settings, "--out", out, "--report", "-"]
+            files += ["--window", "6h"] if kind == "clicks" else []
             assert "A ring of" in run(SOURCESIEVE, "scan", f"{out}.csv", *files)
             serve = [SOURCESIEVE, "serve", out, "--listen", target]
             stack.enter_context(running(serve, tmp_path / f"{kind}.log"))
