@@ -1,6 +1,8 @@
 """The bounded job: files in, stored results out."""
 
 import logging
+import pickle
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -69,9 +71,11 @@ def build_scan(
 ) -> None:
     config = store.config
     tasks = plan(files, config, WHOLE.stop if is_local(pipeline.options) else _TASK_BYTES)
+    # Beam would compress a long list of files several times over, and slowly.
+    packed = [zlib.compress(pickle.dumps(task)) for task in tasks]
     counted = (
         pipeline
-        | "Plan" >> beam.Create(tasks).with_output_types(list)
+        | "Plan" >> beam.Create(packed).with_output_types(bytes)
         | "Read" >> beam.FlatMap(_read, config)
         | CountRecords(config)
     )
@@ -98,8 +102,9 @@ def _check_reach(files: Sequence[InputFile], out: str, options: PipelineOptions)
         raise ConfigError(f"the workers cannot read {local.name}; copy it to gs:// or s3:// first")
 
 
-def _read(task: list[Piece], config: Config) -> Iterator[Counted]:
+def _read(packed: bytes, config: Config) -> Iterator[Counted]:
     """Count in the reader's threads, since the local runner has only one of its own."""
+    task: list[Piece] = pickle.loads(zlib.decompress(packed))
     records = 0
     for counted in map_batches(lambda b: count_records(interpret(b, config), config), task, config):
         records += counted.ledger.read

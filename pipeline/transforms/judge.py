@@ -105,7 +105,7 @@ class JudgeBundle(beam.DoFn):
     def finish_bundle(self) -> Iterator[Any]:
         waiting = self.waiting
         self.start_bundle()
-        groups = [(_window(whole.windows[0], self.delay), *whole.value) for whole in waiting]
+        groups = [(_window(w.windows[0], self.delay), w.value[0], w.value[1]) for w in waiting]
         for whole, result in zip(waiting, judge_all(groups, self.config), strict=True):
             yield whole.with_value(result)
 
