@@ -70,8 +70,7 @@ def test_after_messages_expired_unread_the_oldest_left_are_read(kafka, open_read
     assert "out of range" in caplog.text
 
 
-@pytest.mark.parametrize("count", [2, 20])
-@pytest.mark.parametrize("restarted", [False, True])
+@pytest.mark.parametrize(("restarted", "count"), [(False, 2), (True, 20)])
 def test_a_topic_made_again_is_read_once_from_its_start(kafka, open_reader, restarted, count):
     topic = kafka.topic()
     kafka.send(topic, messages(*range(5)))
@@ -83,6 +82,8 @@ def test_a_topic_made_again_is_read_once_from_its_start(kafka, open_reader, rest
     kafka.send(topic, messages(*(new := range(100, 100 + count))))
     reader = open_reader(topic, reader.position) if restarted else reader
     assert read_until(reader, new[-1]) == list(new)
+    kafka.send(topic, messages(500))
+    assert read_until(open_reader(topic, reader.position), 500) == [500]
 
 
 def test_a_partition_that_is_added_is_read(kafka, open_reader):

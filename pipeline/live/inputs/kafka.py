@@ -83,11 +83,19 @@ class KafkaReader(Reader):
             self._find_partitions()
         payloads, labels, events, size = self._consume()
         partitions, offsets, stamps = labels
-        for last in np.flatnonzero(np.diff(partitions, append=-1)):
-            self._offsets[int(partitions[last])] = int(offsets[last]) + 1
+        lasts = np.flatnonzero(np.diff(partitions, append=-1))
+        reached = dict(zip(partitions[lasts].tolist(), (offsets[lasts] + 1).tolist(), strict=True))
+        self._offsets |= reached
         self._flowing.clear()
         for event in events:
-            self._handle(event)
+            if event.error().code() == self._kafka.KafkaError._PARTITION_EOF:
+                at = event.partition()  # its offset also steps over the markers of transactions
+                reached[at] = self._offsets[at] = max(reached.get(at, 0), event.offset())
+                self._flowing.add(at)
+            elif event.error().code() == self._kafka.KafkaError._BAD_COMPRESSION:
+                self._skip_unreadable(event)
+            else:
+                self._note(event.error())
         if self._refusal:
             raise SourcesieveError(f"Kafka refused to serve {self._topic.name}: {self._refusal}")
         unfinished = self.partitions - self._flowing
@@ -139,20 +147,15 @@ class KafkaReader(Reader):
                 break
         return payloads, np.hstack(labels), events, size
 
-    def _handle(self, event: Any) -> None:
-        at, code, errors = event.partition(), event.error().code(), self._kafka.KafkaError
-        if code == errors._PARTITION_EOF:  # this also steps over the markers of transactions
-            self._offsets[at] = max(self._offsets[at], event.offset())
-            self._flowing.add(at)
-        elif code != errors._BAD_COMPRESSION:
-            self._note(event.error())
-        elif self._offsets[at] <= event.offset():  # otherwise it is skipped already
-            with suppress(TimeoutError, self._kafka.KafkaException):  # the event will come again
-                end = end_of_unreadable(self._settings, event, _REQUEST_SECONDS)
+    def _skip_unreadable(self, failure: Any) -> None:
+        with suppress(TimeoutError, self._kafka.KafkaException):  # the failure will come again
+            at = failure.partition()
+            end = end_of_unreadable(self._settings, failure, _REQUEST_SECONDS)
+            if end > self._offsets[at]:
                 self._consumer.seek(*self._at({at: end}))
                 self._offsets[at] = end
                 log.warning(
-                    f"Skipped {self._topic.name} partition {at} offsets {event.offset()} to "
+                    f"Skipped {self._topic.name} partition {at} offsets {failure.offset()} to "
                     f"{end - 1}: they are damaged, or unpack to over receive.message.max.bytes"
                 )
 
@@ -176,15 +179,13 @@ class KafkaReader(Reader):
             self._consumer.incremental_assign(self._at({at: self._offsets[at] for at in new}))
 
     def _check_topic_id(self) -> None:
-        """The first answer is not waited for, since not every broker gives one."""
+        """A running client follows a topic that is made again. Saved offsets would not."""
         answer = self.brokers.describe()
-        if not self._topic_id:
-            answer.add_done_callback(self._keep_topic_id)
-        elif str(answer.result().topic_id) != self._topic_id:
+        resuming = self._topic_id and not self.partitions
+        if resuming and str(answer.result().topic_id) != self._topic_id:
             log.warning(f"{self._topic.name} was deleted and made again; reading it from its start")
-            self._consumer.incremental_unassign(self._named(self.partitions))
-            self.partitions, self._offsets, self._held = set(), {}, set()
-            self._keep_topic_id(answer)
+            self._offsets = {}
+        answer.add_done_callback(self._keep_topic_id)  # not waited for: some brokers give none
 
     def _keep_topic_id(self, answer: Future) -> None:
         if not answer.exception():
