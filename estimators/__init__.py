@@ -17,7 +17,7 @@ from .fitting import fit_density
 from .intervals import interval_distance
 from .piecewise import Density
 from .scoring.score import score_sources
-from .scoring.scores import Column, EvidenceKind, RingProfile, SourceScores, Spread
+from .scoring.scores import Column, EvidenceKind, SourceScores, Spread
 from .subsets import MAX_CATEGORIES, Method
 
 __all__ = [
@@ -32,7 +32,6 @@ __all__ = [
     "EvidenceKind",
     "IntervalClassifier",
     "Method",
-    "RingProfile",
     "Selection",
     "SourceScores",
     "Spread",

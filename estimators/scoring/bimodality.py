@@ -65,7 +65,7 @@ def find_two_modes(
     (free,), (free_fit,) = _mix(pooled, weights, np.eye(steps)[None], SKETCH_ROUNDS)
     sketch = free * ~beyond
     mean = sketch @ np.arange(steps) / sketch.sum()
-    gaussians = _gaussians(mean, _widths(12, steps), steps)
+    gaussians = _gaussians(mean, np.geomspace(WIDTHS[0], steps, 12), steps)
     gaussians *= ~beyond * sketch.sum() / (gaussians @ ~beyond)[:, None]
     gaussian_fit = (np.log((gaussians + free * beyond) @ pooled) @ weights).max()
     mode = int(sketch[:middle].argmax())
@@ -89,7 +89,7 @@ def _models(mode: int, peak: int, beyond: Mask) -> Floats:
     grid = np.arange(steps)
     near_peak = np.clip(peak + np.arange(-2, 3), 0, steps - 1)
     second = _gaussians(near_peak.repeat(len(WIDTHS))[:, None], np.tile(WIDTHS, 5), steps)
-    halves = _gaussians(mode, _widths(steps // 2, steps).repeat(2), steps)
+    halves = _gaussians(mode, np.geomspace(WIDTHS[0], steps, steps // 2).repeat(2), steps)
     halves *= np.where(grid[:, None] % 2, grid >= mode, grid <= mode)
     # Uniform densities from a step to each other step. Their mixtures are all that peak there.
     tops = np.array([mode, (mode + peak) // 2, peak])[:, None, None]
@@ -117,11 +117,6 @@ def _past_dip(density: Floats, mode: int, peak: int) -> Floats:
     past = np.arange(len(density)) - dip
     first = density[dip] * rate ** (np.maximum(past, 0) + 1)
     return np.where(past >= 0, np.maximum(density - first, 0), 0)
-
-
-def _widths(count: int, steps: int) -> Floats:
-    """From the narrowest width to the whole line, in equal ratios."""
-    return WIDTHS[0] * (steps / WIDTHS[0]) ** (np.arange(count) / (count - 1))
 
 
 def _gaussians(centres: float | Indices, widths: Floats, steps: int) -> Floats:

@@ -45,7 +45,7 @@ class Templates:
 
     def surprise(self, batches: Batches, rows: Indices) -> tuple[Floats, Indices]:
         """-log of the chance that a sample lands as near a given template, and which is nearest."""
-        occupied, roots = _occupied(batches), np.sqrt(batches.shares)
+        occupied, roots = np.count_nonzero(batches.shares, axis=1), np.sqrt(batches.shares)
         closeness = roots.astype(np.float32) @ self.roots.T.astype(np.float32)
         _, source, own = np.intersect1d(rows, self.owners, assume_unique=True, return_indices=True)
         closeness[source, own + 2] = 0
@@ -70,7 +70,9 @@ def fit_templates(
     long runs, such as a script's. Two sources may then match just by having the same few runs.
     """
     genuine = scatter.centres[0]
-    varied = np.flatnonzero(_occupied(batches) >= FEWEST_CELLS)[: 4 * TEMPLATES]
+    varied = np.flatnonzero(np.count_nonzero(batches.shares, axis=1) >= FEWEST_CELLS)[
+        : 4 * TEMPLATES
+    ]
     used = genuine > 0.1 / len(genuine)
     roots = np.sqrt(np.vstack([genuine, used / used.sum(), batches.shares[varied[:TEMPLATES]]]))
     templates = Templates(roots, rows[varied[:TEMPLATES]], scatter.concentration / 2)
@@ -84,7 +86,3 @@ def fit_templates(
         2 * np.quantile(surprise * others, 1 - MOST_COPIES),
     )
     return replace(templates, discount=max(1, usual / chance))
-
-
-def _occupied(batches: Batches) -> Floats:
-    return np.sign(batches.shares) @ np.ones(batches.shares.shape[1])

@@ -57,7 +57,4 @@ def total_variation(batches: Batches, distribution: Floats) -> tuple[Floats, Flo
 
 
 def _look_up(table: Floats, records: Reals) -> Floats:
-    """Interpolate a table over _LOG_RECORDS. On this even grid it needs none of interp's search."""
-    place = np.minimum(np.log(np.maximum(records, 1)) / _LOG_RECORDS[1], len(table) - 1.001)
-    below = place.astype(np.intp)
-    return table.take(below) + (place - below) * (table[1:] - table[:-1]).take(below)
+    return np.interp(np.log(np.maximum(records, 1)), _LOG_RECORDS, table)

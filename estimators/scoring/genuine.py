@@ -6,15 +6,12 @@ import numpy as np
 
 from ..batches import Batches, Floats
 from ..certificate import Certificate
-from ..excess import Excess
+from ..excess import Excess, top_eigenpairs
 from ..filter import run_filter
 from ..subsets import Search
 from .model import ColumnModel
 from .scores import Spread
 from .sources import Sources
-
-# Rounds of subspace iteration, of four products each; a picture needs no more.
-MAP_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -80,12 +77,8 @@ def map_positions(sources: Sources, sample: Sources) -> Floats:
         (batches.shares - mean) / scale * np.sqrt(batches.votes / batches.votes.sum())[:, None]
         for batches, mean, scale in zip(sample.columns, means, scales, strict=True)
     ])  # fmt: skip
-    directions = np.random.default_rng(0).normal(size=(whitened.shape[1], 2))
-    for _ in range(MAP_ROUNDS):
-        for _ in range(4):
-            directions = whitened.T @ (whitened @ directions)
-        directions = np.linalg.qr(directions)[0]
-    parts = np.split(directions, np.cumsum([len(mean) for mean in means])[:-1])
+    _, directions = top_eigenpairs(lambda v: whitened.T @ (whitened @ v), whitened.shape[1])
+    parts = np.split(directions[:, :2], np.cumsum([len(mean) for mean in means])[:-1])
     for batches, mean, scale, part in zip(sources.columns, means, scales, parts, strict=True):
         axes = part / scale[:, None]
         position += batches.shares @ axes - np.outer(batches.sizes > 0, mean @ axes)

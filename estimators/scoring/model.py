@@ -110,12 +110,6 @@ def fit_model(sample: Sources, min_effect: float, max_bad_fraction: float) -> Wi
     return WindowModel(tuple(columns), tuple(rings), min_effect)
 
 
-def mean_of(batches: Batches, members: Floats | Mask, fallback: Floats) -> Floats:
-    """The members' distribution, or `fallback` if they have no records in this column."""
-    total = (members * batches.votes) @ batches.shares + 1e-9 * fallback
-    return total / total.sum()
-
-
 def _copies(
     templates: Sequence[Templates | None], columns: Sequence[Batches], rows: Indices
 ) -> tuple[Floats, Indices]:
@@ -133,8 +127,8 @@ def _is_accused(
 ) -> bool:
     """Whether a column that sets the ring apart shows a shift that matters and may do harm."""
     for c in leading_columns(ring.parts):
-        centre, harm = models[c].clusters.mean, sample.suspects[c]
-        shift = mean_of(sample.columns[c], ring.members, centre) - centre
+        batches, harm = sample.columns[c], sample.suspects[c]
+        shift = batches.mean((ring.members + 1e-12) * batches.votes) - models[c].clusters.mean
         if np.abs(shift).sum() / 2 >= min_effect and (harm is None or shift @ harm > 0):
             return True
     return False

@@ -71,8 +71,6 @@ class NullFamily:
         posterior = np.einsum("pokh->pkh", np.exp(np.maximum(logs - logs.max(), -50)))
         posterior = posterior * (self.path_prior[:, None, None] * self.shapes[:, 2])
         posterior = posterior.reshape(len(self.paths), -1)
-        by_path = posterior.sum(axis=1)
-        posterior[by_path < 1e-4 * by_path.max()] = 0
 
         # [kinds of outlier, bands, places * shapes]
         chances = np.stack(np.hsplit(self._visits @ posterior, len(self.outliers)))
@@ -81,7 +79,9 @@ class NullFamily:
         honest = chances.sum(axis=0) @ masses[0]
         # Whatever kind the sample favours, an outlier of any kind must stay possible.
         outlier = ((chances + chances.mean(axis=0) / 4) @ masses[1:]).sum(axis=0)
-        return TwoGroups(_normalised(np.stack([honest, outlier])), int(by_path.argmax()))
+        return TwoGroups(
+            _normalised(np.stack([honest, outlier])), int(posterior.sum(axis=1).argmax())
+        )
 
     def _log_likelihoods(self, likelihoods: tuple[Reals, Reals], in_band: Floats) -> Reals:
         """[bands, places, outlier shares, kinds, shapes], of the weighted sources of each band."""

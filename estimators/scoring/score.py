@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from ..batches import MAX_BAD_FRACTION, check_bad_fraction
 from ..subsets import Method
 from .genuine import estimate_genuine, map_positions
-from .model import fit_model, mean_of
-from .scores import RingProfile, SourceScores
+from .model import fit_model
+from .scores import SourceScores
 from .sources import as_sources
 from .verdicts import no_verdicts, verdicts
 
@@ -69,11 +69,6 @@ def score_sources(
         estimate_genuine(batches, found.honest, models.get(c), search, max_bad_fraction)
         for c, (batches, search) in enumerate(zip(sources.columns, sources.searches, strict=True))
     ]
-    centres = [(b, g.spread.distribution) for b, g in zip(sources.columns, genuine, strict=True)]
-    rings = tuple(
-        RingProfile(tuple(mean_of(b, found.ring == number, p) for b, p in centres), bool(too_alike))
-        for number, too_alike in enumerate(found.too_alike, 1)
-    )
     evidence = np.zeros((len(sources.rows), len(sources.columns)))
     evidence[:, telling] = found.evidence.T
     weights = np.sum([column.weights for column in genuine], axis=0)
@@ -86,7 +81,6 @@ def score_sources(
         evidence=evidence,
         weights=weights / (weights.sum() or 1),
         position=map_positions(judged, sample),
-        rings=rings,
         spreads=tuple(column.spread for column in genuine),
         certificates=tuple(column.certificate for column in genuine),
     )

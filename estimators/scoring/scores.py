@@ -64,19 +64,6 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class RingProfile:
-    """Sources that share a behaviour which the honest spread cannot explain.
-
-    Attributes:
-        distributions: What its members send, one distribution per column.
-        too_alike: Whether its members differ less than sampling alone would make them.
-    """
-
-    distributions: tuple[Floats, ...]
-    too_alike: bool
-
-
-@dataclass(frozen=True)
 class SourceScores:
     """The verdict on every source of one window.
 
@@ -86,12 +73,11 @@ class SourceScores:
             Where that says little, its distance from the median source stands in if it is larger.
         flagged: [sources].
         insufficient: [sources], too little data to say. Never flagged.
-        ring: [sources], 0 for none, else 1 + an index into `rings`. Only flagged sources have one.
+        ring: [sources], 0 for none, else from 1 for the largest. Only flagged sources have one.
         kind: [sources], an `EvidenceKind`.
         evidence: [sources, columns], each column's evidence, on the scale of `score`.
         weights: [sources], each source's share in the genuine distribution. They sum to 1.
         position: [sources, 2], coordinates for a map on which like sources lie together.
-        rings: Largest first.
         spreads: The honest spread of each column.
         certificates: For each column, the filter's test of the weighted sources against the
             honest spread.
@@ -105,7 +91,6 @@ class SourceScores:
     evidence: Floats
     weights: Floats
     position: Floats
-    rings: tuple[RingProfile, ...]
     spreads: tuple[Spread, ...]
     certificates: tuple[Certificate, ...]
 

@@ -34,7 +34,6 @@ class Verdicts:
     kind: Indices
     evidence: Floats  # [columns, sources]
     honest: Floats  # the chance of belonging with the genuine sources
-    too_alike: Mask  # [rings]
 
 
 def no_verdicts(sources: Sources) -> Verdicts:
@@ -42,7 +41,7 @@ def no_verdicts(sources: Sources) -> Verdicts:
     bad, zeros = sources.known_bad, np.zeros(len(sources.rows))
     kind = np.where(bad, EvidenceKind.KNOWN_BAD, EvidenceKind.FAR_OUT)
     nothing = np.zeros((0, len(bad)))
-    return Verdicts(zeros, bad, ~bad, zeros.astype(np.intp), kind, nothing, zeros + ~bad, bad[:0])
+    return Verdicts(zeros, bad, ~bad, zeros.astype(np.intp), kind, nothing, zeros + ~bad)
 
 
 def verdicts(model: WindowModel, sources: Sources, fdr: float) -> Verdicts:
@@ -53,12 +52,10 @@ def verdicts(model: WindowModel, sources: Sources, fdr: float) -> Verdicts:
     ring_odds = real * found.ring_odds / (1 + (1 - real) * found.ring_odds)
     ring_priors = real * np.array([ring.modes.prior_odds for ring in rings])[:, None]
     in_ring = ring_odds.sum(axis=0)
-    # Evidence against the median source can only be a misfit, so it is taken off everyone's.
-    misfit = np.maximum(np.median(found.outlier, axis=1, keepdims=True), 0)
-    logs = [joint_evidence(found.outlier - misfit), _in_any_column(found.copy)]
+    logs = [joint_evidence(found.outlier), _in_any_column(found.copy)]
     ratios = np.exp(np.clip(logs, *EVIDENCE_RANGE))
     cases = _likely_cases(ratios, in_ring)
-    priors = _priors(cases, len(in_ring))
+    priors = _priors(cases)
     # No source's own case makes its kind more likely, or it would be a witness against itself.
     outlier, copy = ratios * (priors - cases / (len(in_ring) + PRIOR_SOURCES))
     odds = outlier + copy + in_ring
@@ -71,7 +68,7 @@ def verdicts(model: WindowModel, sources: Sources, fdr: float) -> Verdicts:
     # What each is accused of, and in which column. Copies of one thing are a ring too.
     is_copy = copy > np.maximum(outlier, in_ring)
     label = np.vstack([np.full(len(odds), 0.5), ring_odds]).argmax(axis=0)
-    ring, labels = _numbered(np.where(is_copy, len(rings) + 1 + found.original, label) * flagged)
+    ring = _numbered(np.where(is_copy, len(rings) + 1 + found.original, label) * flagged)
     parts = np.reshape([ring.parts for ring in rings], (-1, len(sources.columns)))
     shared = parts.T @ (np.log1p(ring_odds / (ring_priors + 1e-12)) * (ring_odds > 0.1))
     evidence = np.max([found.outlier, found.copy, np.where(shared > 0, shared, -np.inf)], axis=0)
@@ -90,7 +87,6 @@ def verdicts(model: WindowModel, sources: Sources, fdr: float) -> Verdicts:
         kind=kind,
         evidence=evidence,
         honest=np.where(sources.trusted, 1, ~sources.known_bad / (1 + odds)),
-        too_alike=labels > len(rings),
     )
 
 
@@ -135,31 +131,27 @@ def _likely_cases(ratios: Floats, in_ring: Floats) -> Floats:
 
     Chances under a half count as 0, lest a slight misfit in many sources add up to a population.
     """
-    telling = ratios.max(axis=0) > 1
-    theirs, otherwise = ratios.compress(telling, axis=1), 1 + in_ring[telling]
     priors = np.full(EXPECTED.shape, 0.1)
     for _ in range(20):
-        odds = theirs * priors
-        chances = odds / (otherwise + odds.sum(axis=0))
+        odds = ratios * priors
+        chances = odds / (1 + in_ring + odds.sum(axis=0))
         chances *= chances > 0.5
-        before, priors = priors, _priors(chances, len(in_ring))
+        before, priors = priors, _priors(chances)
         if np.abs(priors / before - 1).max() < 1e-3:
             break
-    cases = np.zeros(ratios.shape)
-    cases[:, telling] = chances
-    return cases
+    return chances
 
 
-def _priors(cases: Floats, sources: int) -> Floats:
+def _priors(cases: Floats) -> Floats:
     """[kinds, 1]: how common each kind is."""
-    return (EXPECTED + cases.sum(axis=1, keepdims=True)) / (sources + PRIOR_SOURCES)
+    return (EXPECTED + cases.sum(axis=1, keepdims=True)) / (cases.shape[1] + PRIOR_SOURCES)
 
 
-def _numbered(labels: Indices) -> tuple[Indices, Indices]:
-    """Number the nonzero labels that two sources or more share, commonest first; and list them."""
+def _numbered(labels: Indices) -> Indices:
+    """Number the nonzero labels that two sources or more share, commonest first."""
     sizes = np.bincount(labels)
     sizes[0] = 0
     kept = np.argsort(-sizes, kind="stable")[: (sizes > 1).sum()]
     numbers = np.zeros(len(sizes), np.intp)
     numbers[kept] = np.arange(1, len(kept) + 1)
-    return numbers[labels], kept
+    return numbers[labels]

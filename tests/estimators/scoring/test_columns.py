@@ -22,7 +22,7 @@ def test_evidence_adds_up_across_independent_columns():
     assert alone.flagged[bad].mean() < 0.4
     assert together.flagged[bad].mean() > 0.8
     assert together.flagged[~bad].sum() < 0.1 * together.flagged.sum()
-    assert len(together.rings) == 1
+    assert together.ring.max() == 1
 
 
 def test_a_repeated_column_is_not_counted_twice():

@@ -64,7 +64,7 @@ def test_results_are_finite_and_consistent_on_degenerate_windows(seed):
         assert np.isfinite(values).all()
     assert not (scores.flagged & (scores.insufficient | (lot < 0.1))).any()
     assert scores.flagged[scores.ring > 0].all()
-    assert scores.ring.max() == len(scores.rings)
+    assert (np.bincount(scores.ring)[1:] >= 2).all()
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_sources_more_regular_than_sampling_allows_are_flagged(attack):
     scores = score_sources(counts)
     assert_found(scores, bad)
     assert (scores.kind[scores.flagged & bad] == EvidenceKind.TOO_REGULAR).all()
-    assert scores.rings[0].too_alike
+    assert (scores.ring[scores.flagged & bad] == 1).mean() > 0.5
 
 
 def test_regularity_that_most_sources_share_is_no_evidence():
@@ -61,13 +61,12 @@ def test_regularity_that_most_sources_share_is_no_evidence():
     assert not score_sources(hourly).flagged.any()
 
 
-def test_each_ring_is_reported_with_its_members_and_distribution_largest_first():
+def test_each_ring_is_numbered_with_its_members_largest_first():
     rng = np.random.default_rng(0)
     shares = np.array([[0.25] * 4, [0.55, 0.15, 0.15, 0.15], [0.1, 0.1, 0.1, 0.7]])
     truth = np.repeat([0, 1, 2], [300, 80, 40])
     scores = score_sources(rng.multinomial(300, shares[truth]))
     assert np.array_equal(scores.ring, truth)
-    assert np.allclose([ring.distributions[0] for ring in scores.rings], shares[1:], atol=0.015)
     assert np.allclose(scores.distribution, shares[0], atol=0.005)
     assert scores.weights[truth > 0].sum() < 1e-3
     assert scores.certificates[0].passed
