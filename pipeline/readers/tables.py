@@ -69,7 +69,8 @@ def cut_table(
     table: pa.Table, config: Config, name: str = "the table", first: int = 1
 ) -> Iterator[Rows]:
     used = table.select(list({path[0] for path in _find_paths(table.schema, config.fields, name)}))
-    step = max(1, min(BATCH_ROWS, len(table) * _BATCH_BYTES // max(1, used.nbytes)))
+    size = used.get_total_buffer_size()  # Arrow 21 has no `nbytes` for views
+    step = max(1, min(BATCH_ROWS, len(table) * _BATCH_BYTES // max(1, size)))
     for start in range(0, len(table), step):
         yield Rows(table.slice(start, step), (Part(0, name, first + start),))
 
