@@ -38,6 +38,7 @@ integration: $(VENV)/has-test $(VENV)/has-integration
 benchmarks: $(VENV)/has-test $(VENV)/has-benchmarks
 	$(BIN)/python -m benchmarks.scan
 	$(BIN)/python -m benchmarks.shapes
+	$(BIN)/python -m benchmarks.interfaces
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -24,6 +24,7 @@ SHAPES = {
     "contexts": (5 * 10**6, 10**4, "--value c0 --context item"),
     "ids": (5 * 10**6, 10**5, "--value item"),
     "shuffled-times": (10**7, 10**4, f"--value c0 {TIMED} 1h"),
+    "sliding": (10**6, 1_000, f"--value c0 {TIMED} 6h --every 10m"),
     "gzip": (10**7, 10**4, "--value c0"),
     "small-files": (10**6, 10**4, "--value c0"),
 }
