@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from .durations import Seconds
 
-Kind = Literal["category", "number", "id"]
+ValueKind = Literal["category", "number", "id"]
 Name = Annotated[str, Field(min_length=1)]
 
 MAX_VALUE_COLUMNS = 100
@@ -23,7 +23,7 @@ class Value(_Settings):
     """A judged column: the input's column `name`, or one derived under that name."""
 
     name: Name
-    kind: Kind | None = None
+    kind: ValueKind | None = None
     """Inferred from a sample when not given. An `id` is many-valued, such as a product."""
     suspect: Literal["high", "low"] | None = None
     order: tuple[str, ...] = ()

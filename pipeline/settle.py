@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..monitors.config import Config, Kind, Value
+from ..monitors.config import Config, Value, ValueKind
 from ..monitors.counting.coded import recode
 from ..monitors.errors import ConfigError
 from .counting.cells import raw_values
@@ -73,7 +73,7 @@ def _spread(parts: Sequence[T]) -> Sequence[T]:
     return parts[:: len(parts) // _PARTS_SAMPLED + 1]
 
 
-def _kind(value: Value, config: Config, sample: Sequence[Batch]) -> Kind:
+def _kind(value: Value, config: Config, sample: Sequence[Batch]) -> ValueKind:
     columns = [raw_values(interpret(batch, config), value, config) for batch in sample]
     kind = infer_kind(value, _text(columns), config.input.decimal)
     if value.suspect and kind != "number":

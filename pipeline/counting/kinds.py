@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...monitors.config import Config, Kind, Value
+from ...monitors.config import Config, Value, ValueKind
 from ...monitors.counting.counts import Counts
 from .fields import as_categories, as_numbers
 
@@ -18,7 +18,7 @@ _RAGGED = 0.7  # log of a frequent integer's count over its neighbours'; amounts
 _NAMES_A_CODE = re.compile(r"(^|[\W_])(?i:id|code|zip|sku|ip)$|[a-z]I[dD]$")
 
 
-def with_kinds(config: Config, kind_of: Callable[[Value], Kind | None]) -> Config:
+def with_kinds(config: Config, kind_of: Callable[[Value], ValueKind | None]) -> Config:
     """The config with `kind_of` asked about each column whose kind it neither gives nor implies."""
     values = [v.model_copy(update={"kind": _declared_kind(v) or kind_of(v)}) for v in config.values]
     return config.model_copy(update={"values": tuple(values)})
@@ -32,7 +32,7 @@ def with_counted_kinds(config: Config, counts: Counts) -> Config:
     return with_kinds(config, lambda value: "number" if value.name in numeric else "category")
 
 
-def infer_kind(value: Value, sample: pa.Array, decimal: str | None) -> Kind:
+def infer_kind(value: Value, sample: pa.Array, decimal: str | None) -> ValueKind:
     """A column with no value in the sample is a number column, which also keeps any text."""
     coded = as_categories(sample).drop_null()
     text = coded.dictionary
@@ -43,7 +43,7 @@ def infer_kind(value: Value, sample: pa.Array, decimal: str | None) -> Kind:
     return "id" if len(text) > max(_MANY_VALUES, _MANY_VALUES_SHARE * len(coded)) else "category"
 
 
-def _declared_kind(value: Value) -> Kind | None:
+def _declared_kind(value: Value) -> ValueKind | None:
     if value.kind:
         return value.kind
     if value.order or value.hour_of or value.position_in_window:
