@@ -76,7 +76,7 @@ def load(folder: Folder) -> Checkpoint | None:
         return None
     where = f"{folder.location}/{NAME}"
     try:
-        with zipfile.ZipFile(io.BytesIO(folder.read(NAME))) as archive:
+        with folder.open(NAME) as file, zipfile.ZipFile(file) as archive:
             state = json.loads(archive.read("state.json"))
             if state["format"] != FORMAT_VERSION:
                 raise SourcesieveError(

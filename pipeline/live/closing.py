@@ -1,6 +1,5 @@
 """The Beam job that judges closed windows, with the transforms of `scan`."""
 
-import gc
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -33,14 +32,15 @@ def judge_windows(windows: Sequence[Window], store: Store, options: PipelineOpti
         | WriteResults(store)
     )
     pipeline.run().wait_until_finish()
-    gc.collect()  # a run leaves cycles behind, which would linger for many windows
 
 
 def _read_counts(_impulse: bytes, location: str, windows: Sequence[Window]) -> Iterator[Any]:
     """`(segment, Counts)` in each window. Beam would also assign those that are still open."""
     saved = checkpoint.load(Folder(location))
     assert saved
+    assert saved.counts
     counts = saved.counts.filter(between(saved.counts, windows[0].start, windows[-1].end))
+    del saved
     panes = {pane: table for (pane,), table in split(counts, ["pane"])}
     starts = sorted(panes)
     for window in windows:

@@ -4,6 +4,7 @@ Nothing reaches the store before the checkpoint from which it follows. So a rest
 the writes of its checkpoint, which changes nothing if they were done, and then reads on.
 """
 
+import gc
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -179,6 +180,7 @@ class Watch:
         if windows:
             self.monitor.refresh()  # before anything expires, so that history has seen it
             expire(self.store, self._stored_until)
+            gc.collect()  # a Beam run leaves cycles behind, which would linger for many windows
         self.monitor.beat(self._stream.lag, self._reader.backlog)
         return windows
 

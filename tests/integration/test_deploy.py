@@ -129,8 +129,8 @@ def test_dataflow_builds_the_job_that_reads_kafka(image, tmp_path):
         "from types import SimpleNamespace\n"
         "from sourcesieve.cli.main import main\n"
         "from sourcesieve.pipeline.cluster import job\n"
-        "job.ask_brokers = lambda *_: {0: SimpleNamespace(offset=0)}  # no broker is in reach\n"
-        "job.Feed.sample = lambda *_: []\n"
+        "job.Brokers.offsets = lambda *_: {0: SimpleNamespace(offset=0)}  # no broker is in reach\n"
+        "job.first_deliveries = lambda *_: []\n"
         "main()\n"
     )
     watch = ["watch", "kafka://127.0.0.1:9092/records", "--config=job.yaml", "--out=results"]

@@ -67,8 +67,8 @@ class Lines:
             if len(rows):
                 texts = lines.records.take(rows).to_pylist()
                 texts = [t[:KEPT_BYTES] + b"\n" for t in texts] if reason == TOO_LONG else texts
-                starts = zip(accumulate(map(len, texts), initial=0), rows, strict=False)
-                parts = (Part(at, self.name, lines.parts[0].first + row) for at, row in starts)
+                placed = zip(accumulate(map(len, texts), initial=0), rows, strict=False)
+                parts = (Part(at, self.name, lines.parts[0].first + row) for at, row in placed)
                 yield Block(b"".join(texts), None, tuple(parts), reason)
         rows = np.sort(np.concatenate([np.arange(0), *bad.values()]))
         if len(rows):
