@@ -1,13 +1,7 @@
 """Robust learning from batches: arrays in, results out."""
 
 from .batches import MAX_BAD_FRACTION
-from .bounds import (
-    CollectionPlan,
-    adversarial_limit,
-    attack_error,
-    plan_collection,
-    statistical_limit,
-)
+from .bounds import Plan, adversarial_limit, attack_error, plan_collection, statistical_limit
 from .certificate import Certificate
 from .classifier import IntervalClassifier, Selection, fit_interval_classifier, select_hypothesis
 from .density import DensityEstimate, estimate_density
@@ -17,21 +11,22 @@ from .fitting import fit_density
 from .intervals import interval_distance
 from .piecewise import Density
 from .scoring.score import score_sources
-from .scoring.scores import Column, EvidenceKind, SourceScores, Spread
+from .scoring.scores import Column, Kind, Ring, SourceScores, Spread
 from .subsets import MAX_CATEGORIES, Method
 
 __all__ = [
     "MAX_BAD_FRACTION",
     "MAX_CATEGORIES",
     "Certificate",
-    "CollectionPlan",
     "Column",
     "Density",
     "DensityEstimate",
     "Estimate",
-    "EvidenceKind",
     "IntervalClassifier",
+    "Kind",
     "Method",
+    "Plan",
+    "Ring",
     "Selection",
     "SourceScores",
     "Spread",

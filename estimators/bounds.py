@@ -12,7 +12,7 @@ MIN_SOURCES = 20
 
 
 @dataclass(frozen=True)
-class CollectionPlan:
+class Plan:
     """How much data an accuracy needs."""
 
     records: int  # per source
@@ -72,7 +72,7 @@ def plan_collection(
     *,
     max_bad_fraction: float = MAX_BAD_FRACTION,
     records: int | None = None,
-) -> CollectionPlan:
+) -> Plan:
     """The sources, and unless given the records for each, that bring the error to `accuracy`.
 
     >>> plan = plan_collection(0.01, categories=20, max_bad_fraction=0.1)
@@ -99,4 +99,4 @@ def plan_collection(
     one_source = (categories - 1) / (2 * pi * records * (1 - max_bad_fraction))
     sources = max(ceil(one_source / (accuracy**2 - attack**2)), MIN_SOURCES)
     error = hypot(attack, sqrt(one_source / sources))
-    return CollectionPlan(records, sources, error, least_records, ceil(one_source / accuracy**2))
+    return Plan(records, sources, error, least_records, ceil(one_source / accuracy**2))

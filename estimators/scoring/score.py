@@ -9,9 +9,9 @@ from ..batches import MAX_BAD_FRACTION, check_bad_fraction
 from ..subsets import Method
 from .genuine import estimate_genuine, map_positions
 from .model import fit_model
-from .scores import SourceScores
-from .sources import as_sources
-from .verdicts import no_verdicts, verdicts
+from .scores import Kind, Ring, SourceScores, Spread
+from .sources import Sources, as_sources
+from .verdicts import Verdicts, no_verdicts, verdicts
 
 
 def score_sources(
@@ -81,6 +81,21 @@ def score_sources(
         evidence=evidence,
         weights=weights / (weights.sum() or 1),
         position=map_positions(judged, sample),
+        rings=_rings(found, sources, [column.spread for column in genuine]),
         spreads=tuple(column.spread for column in genuine),
         certificates=tuple(column.certificate for column in genuine),
     )
+
+
+def _rings(found: Verdicts, sources: Sources, spreads: list[Spread]) -> tuple[Ring, ...]:
+    """In a column where a ring has no records, it gets the genuine distribution."""
+    rings, flagged = [], np.flatnonzero(found.ring)
+    for number in range(1, found.ring.max(initial=0) + 1):
+        members = flagged[found.ring[flagged] == number]
+        totals = [
+            batches.votes[members] @ batches.shares[members] + 1e-9 * spread.distribution
+            for batches, spread in zip(sources.columns, spreads, strict=True)
+        ]
+        too_alike = bool((found.kind[members] == Kind.TOO_REGULAR).all())
+        rings.append(Ring(tuple(total / total.sum() for total in totals), too_alike))
+    return tuple(rings)

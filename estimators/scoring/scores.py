@@ -28,7 +28,7 @@ class Column:
     suspect: ArrayLike | None = None
 
 
-class EvidenceKind(IntEnum):
+class Kind(IntEnum):
     """The kind of evidence that speaks most against a source."""
 
     FAR_OUT = 0
@@ -64,6 +64,19 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class Ring:
+    """Sources that share a behaviour which the honest spread cannot explain.
+
+    Attributes:
+        distributions: What its members send, one distribution per column.
+        too_alike: Whether its members differ less than sampling alone would make them.
+    """
+
+    distributions: tuple[Floats, ...]
+    too_alike: bool
+
+
+@dataclass(frozen=True)
 class SourceScores:
     """The verdict on every source of one window.
 
@@ -73,11 +86,12 @@ class SourceScores:
             Where that says little, its distance from the median source stands in if it is larger.
         flagged: [sources].
         insufficient: [sources], too little data to say. Never flagged.
-        ring: [sources], 0 for none, else from 1 for the largest. Only flagged sources have one.
-        kind: [sources], an `EvidenceKind`.
+        ring: [sources], 0 for none, else 1 + an index into `rings`. Only flagged sources have one.
+        kind: [sources], a `Kind`.
         evidence: [sources, columns], each column's evidence, on the scale of `score`.
         weights: [sources], each source's share in the genuine distribution. They sum to 1.
         position: [sources, 2], coordinates for a map on which like sources lie together.
+        rings: Largest first.
         spreads: The honest spread of each column.
         certificates: For each column, the filter's test of the weighted sources against the
             honest spread.
@@ -91,6 +105,7 @@ class SourceScores:
     evidence: Floats
     weights: Floats
     position: Floats
+    rings: tuple[Ring, ...]
     spreads: tuple[Spread, ...]
     certificates: tuple[Certificate, ...]
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..batches import Floats, Indices, Mask
 from .model import WindowModel
 from .ranking import as_score
-from .scores import EvidenceKind
+from .scores import Kind
 from .sources import FEWEST_RECORDS, Sources
 
 # Outliers and copies that a window is expected to hold before it has shown any. With about one,
@@ -39,7 +39,7 @@ class Verdicts:
 def no_verdicts(sources: Sources) -> Verdicts:
     """For a window with nothing to compare its sources by."""
     bad, zeros = sources.known_bad, np.zeros(len(sources.rows))
-    kind = np.where(bad, EvidenceKind.KNOWN_BAD, EvidenceKind.FAR_OUT)
+    kind = np.where(bad, Kind.KNOWN_BAD, Kind.FAR_OUT)
     nothing = np.zeros((0, len(bad)))
     return Verdicts(zeros, bad, ~bad, zeros.astype(np.intp), kind, nothing, zeros + ~bad)
 
@@ -73,10 +73,10 @@ def verdicts(model: WindowModel, sources: Sources, fdr: float) -> Verdicts:
     shared = parts.T @ (np.log1p(ring_odds / (ring_priors + 1e-12)) * (ring_odds > 0.1))
     evidence = np.max([found.outlier, found.copy, np.where(shared > 0, shared, -np.inf)], axis=0)
     leans = np.array([harm is not None for harm in sources.suspects])[evidence.argmax(axis=0)]
-    kind = np.where(leans, EvidenceKind.SUSPECT_DIRECTION, EvidenceKind.FAR_OUT)
-    kind[ring > 0] = EvidenceKind.RING
-    kind[is_copy] = EvidenceKind.TOO_REGULAR
-    kind[sources.known_bad] = EvidenceKind.KNOWN_BAD
+    kind = np.where(leans, Kind.SUSPECT_DIRECTION, Kind.FAR_OUT)
+    kind[ring > 0] = Kind.RING
+    kind[is_copy] = Kind.TOO_REGULAR
+    kind[sources.known_bad] = Kind.KNOWN_BAD
 
     log_ratio = np.log(odds / (priors.sum() + ring_priors.sum()))
     return Verdicts(

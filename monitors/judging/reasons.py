@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy.special import rel_entr
 
 from ...estimators.batches import Floats, Indices, Mask
-from ...estimators.scoring.scores import EvidenceKind, SourceScores
+from ...estimators.scoring.scores import Kind, SourceScores
 from ..text import printable
 from .view import LABEL_WIDTH, View
 
@@ -30,11 +30,11 @@ def source_reasons(
         return reasons
 
     kind, flagged = scores.kind[rows], scores.flagged[rows]
-    too_regular = kind == EvidenceKind.TOO_REGULAR
+    too_regular = kind == Kind.TOO_REGULAR
     standing = {
         "trusted, so never flagged": trusted[rows],
         "unusual, but not enough to flag": ~flagged,
-        "listed as known bad": kind == EvidenceKind.KNOWN_BAD,
+        "listed as known bad": kind == Kind.KNOWN_BAD,
         "closer to the average, or to other sources, than chance allows": too_regular,
     }
     first_true = np.argmax([*standing.values(), np.ones(len(rows), bool)], axis=0)
@@ -56,7 +56,7 @@ def ring_reason(views: Sequence[View], scores: SourceScores, members: Indices) -
         if not parts or evidence[i] > NOTABLE:
             totals = views[i].counts[members].sum(axis=0, keepdims=True)
             parts += _clauses(views[i], totals, scores.distributions[i]).to_pylist()
-    if (scores.kind[members] == EvidenceKind.TOO_REGULAR).mean() > 1 / 2:
+    if (scores.kind[members] == Kind.TOO_REGULAR).mean() > 1 / 2:
         parts.append("its members are more alike than chance allows")
     return f"{'; '.join(parts)}. {RING_ADVICE}"
 
@@ -66,7 +66,7 @@ def _column_clauses(views: Sequence[View], scores: SourceScores, rows: Indices) 
     evidence = scores.evidence[rows]
     parts = []
     for place, column in enumerate(np.argsort(-evidence, axis=1, kind="stable").T[:2]):
-        needed = (scores.kind[rows] != EvidenceKind.KNOWN_BAD) & (place == 0)
+        needed = (scores.kind[rows] != Kind.KNOWN_BAD) & (place == 0)
         column = np.where(needed | (evidence[np.arange(len(rows)), column] > NOTABLE), column, -1)
         clauses = pa.nulls(len(rows), pa.string())
         for i in np.unique(column[column >= 0]):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from sourcesieve.estimators import Column, EvidenceKind, score_sources
+from sourcesieve.estimators import Column, Kind, score_sources
 
 
 def columns_with_a_ring(rng, count, shift):
@@ -60,7 +60,7 @@ def test_a_lone_source_that_leans_the_suspect_way_is_named_for_it():
     counts = ratings(rng, np.append(rng.normal(0, 0.08, 200), [0.9, -0.9]))
     scores = score_sources([Column(counts, True, np.arange(5))])
     assert np.flatnonzero(scores.flagged).tolist() == [200]
-    assert scores.kind[200] == EvidenceKind.SUSPECT_DIRECTION
+    assert scores.kind[200] == Kind.SUSPECT_DIRECTION
 
 
 def test_unflagged_sources_are_ranked_along_the_suspect_direction():

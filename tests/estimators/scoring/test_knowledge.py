@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sourcesieve.estimators import EvidenceKind, score_sources
+from sourcesieve.estimators import Kind, score_sources
 
 SOURCE = np.arange(300)
 GROUP = SOURCE < 45
@@ -30,7 +30,7 @@ def test_a_few_trusted_members_show_that_a_distinct_group_is_honest(counts):
 def test_a_known_bad_source_is_flagged_and_has_no_weight_however_it_looks(counts):
     scores = score_sources(counts, known_bad=SOURCE == 200)
     assert scores.flagged[200]
-    assert scores.kind[200] == EvidenceKind.KNOWN_BAD
+    assert scores.kind[200] == Kind.KNOWN_BAD
     assert scores.weights[200] < 1e-9
 
 

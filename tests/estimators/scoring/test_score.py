@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from benchmarks import populations as made
-from sourcesieve.estimators import EvidenceKind, score_sources
+from sourcesieve.estimators import Kind, score_sources
 
 
 def window(seed, *arguments, sources=600, **options):
@@ -43,7 +44,7 @@ def test_loners_are_flagged_one_by_one():
     counts, bad = window(0, made.mild, made.loners, 0.04)
     scores = score_sources(counts)
     assert_found(scores, bad)
-    assert (scores.kind[scores.flagged] == EvidenceKind.FAR_OUT).mean() > 0.7
+    assert (scores.kind[scores.flagged] == Kind.FAR_OUT).mean() > 0.7
 
 
 @pytest.mark.parametrize("attack", [made.quota, made.replay])
@@ -51,7 +52,7 @@ def test_sources_more_regular_than_sampling_allows_are_flagged(attack):
     counts, bad = window(0, made.logistic_normal, attack, 0.1, median=150)
     scores = score_sources(counts)
     assert_found(scores, bad)
-    assert (scores.kind[scores.flagged & bad] == EvidenceKind.TOO_REGULAR).all()
+    assert (scores.kind[scores.flagged & bad] == Kind.TOO_REGULAR).all()
     assert (scores.ring[scores.flagged & bad] == 1).mean() > 0.5
 
 
@@ -147,3 +148,16 @@ def test_a_lower_fdr_flags_fewer_and_the_scores_stay():
     strict, loose = score_sources(counts, fdr=0.005), score_sources(counts, fdr=0.05)
     assert 0 < strict.flagged.sum() < loose.flagged.sum()
     assert np.array_equal(strict.score, loose.score)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_each_ring_has_its_members_distribution_and_says_if_they_are_copies(form):
+    rng = np.random.default_rng(0)
+    habits = rng.dirichlet(np.full(11, 20), 500)
+    habits[:50] = pushed = [0.5] + [0.05] * 10
+    counts = rng.multinomial(400, habits)
+    counts[50:80] = counts[50]
+    ring, copies = score_sources(form(counts)).rings
+    assert (ring.too_alike, copies.too_alike) == (False, True)
+    assert ring.distributions[0] == pytest.approx(pushed, abs=0.01)
+    assert copies.distributions[0] == pytest.approx(counts[50] / 400)
