@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,14 @@ def test_imports_run_one_way(layer):
     found = {(path.name, name) for path in (ROOT / layer).rglob("*.py") for name in imported(path)}
     assert found
     assert {pair for pair in found if pair[1] in FORBIDDEN[layer] | {"sourcesieve"}} == set()
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {
+        path.parent for layer in [*FORBIDDEN, "cli"] for path in (ROOT / layer).rglob("*.py")
+    }
+    assert set(listed) == {".".join(["sourcesieve", *f.relative_to(ROOT).parts]) for f in folders}
 
 
 @pytest.mark.parametrize(
