@@ -1,7 +1,15 @@
+import signal
+
 import pytest
 from click.testing import CliRunner
 
 from sourcesieve.cli.main import sourcesieve as command
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_interrupts():
+    """A run that a shell started in the background would ignore it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def test_other_processes_give_the_results_of_this_one(reviews, monkeypatch):
     here = judged_here(monkeypatch)
     assert untimed(scan_table(reviews, **DAILY).results) == untimed(alone)
     assert (len(here), len(alone)) == (1, 4)
-    assert signal.getsignal(signal.SIGINT) != signal.SIG_IGN
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_large_tables_are_judged_one_at_a_time(reviews, monkeypatch):
