@@ -15,7 +15,7 @@ from ....monitors.config import Config
 from ....monitors.errors import SourcesieveError
 from ...counting.times import LATEST
 from .brokers import Brokers, Topic, client_library, client_settings, connect, end_of_unreadable
-from .messages import MAX_BATCH_BYTES, parse_messages
+from .messages import MAX_BATCH_BYTES, parse_messages, unreadable_batch
 from .reader import WAIT_SECONDS, Delivery, Reader
 
 log = logging.getLogger("sourcesieve.watch")
@@ -87,13 +87,14 @@ class KafkaReader(Reader):
         reached = dict(zip(partitions[lasts].tolist(), (offsets[lasts] + 1).tolist(), strict=True))
         self._offsets |= reached
         self._flowing.clear()
+        skipped: list[Delivery] = []
         for event in events:
             if event.error().code() == self._kafka.KafkaError._PARTITION_EOF:
                 at = event.partition()  # its offset also steps over the markers of transactions
                 reached[at] = self._offsets[at] = max(reached.get(at, 0), event.offset())
                 self._flowing.add(at)
             elif event.error().code() == self._kafka.KafkaError._BAD_COMPRESSION:
-                self._skip_unreadable(event)
+                skipped += self._skip_unreadable(event)
             else:
                 self._note(event.error())
         if self._refusal:
@@ -101,11 +102,11 @@ class KafkaReader(Reader):
         unfinished = self.partitions - self._flowing
         self.behind = bool(payloads) and any(map(self._unread, unfinished))
         if not payloads:
-            return []
+            return skipped
         micros, name = np.clip(stamps, 0, LATEST // 1_000) * 1_000, self._topic.name
         places = {"partition": partitions, "offset": offsets}
         batch = parse_messages(payloads, micros, self._config, name, **places)
-        return [Delivery(batch, size, partitions[batch.positions], batch.arrivals)]
+        return [Delivery(batch, size, partitions[batch.positions], batch.arrivals), *skipped]
 
     def drained(self, since: float) -> Collection[int]:
         """The brokers are asked, so that an outage never passes for a quiet stream.
@@ -147,17 +148,17 @@ class KafkaReader(Reader):
                 break
         return payloads, np.hstack(labels), events, size
 
-    def _skip_unreadable(self, failure: Any) -> None:
+    def _skip_unreadable(self, failure: Any) -> list[Delivery]:
         with suppress(TimeoutError, self._kafka.KafkaException):  # the failure will come again
             at = failure.partition()
             end = end_of_unreadable(self._settings, failure, _REQUEST_SECONDS)
             if end > self._offsets[at]:
                 self._consumer.seek(*self._at({at: end}))
                 self._offsets[at] = end
-                log.warning(
-                    f"Skipped {self._topic.name} partition {at} offsets {failure.offset()} to "
-                    f"{end - 1}: they are damaged, or unpack to over receive.message.max.bytes"
-                )
+                name, offsets = self._topic.name, range(failure.offset(), end)
+                log.warning(f"Skipped an unreadable batch in {name} partition {at}")
+                return [Delivery(unreadable_batch(self._config, name, at, offsets), 0)]
+        return []
 
     def _find_partitions(self) -> None:
         self._looked = time.monotonic()

@@ -55,6 +55,17 @@ def parse_messages(
     )
 
 
+def unreadable_batch(config: Config, topic: str, partition: int, offsets: range) -> Batch:
+    """One rejected record stands for all its messages, since it can claim to hold billions."""
+    cause = (
+        f"Offsets {offsets[0]} to {offsets[-1]} are damaged, "
+        "or unpack to over receive.message.max.bytes"
+    )
+    place = {"partition": np.array([partition]), "offset": np.array([offsets[0]])}
+    batch = parse_messages([cause.encode()], np.zeros(1, np.int64), config, topic, **place)
+    return replace(batch, malformed={"unreadable batch": np.arange(1)})
+
+
 def _as_block(payloads: list[bytes], name: str) -> Block:
     """One line for each."""
     block = Block(b"\n".join([*payloads, b""]), None, (Part(0, name, 1),))
