@@ -112,13 +112,13 @@ class _Read(beam.DoFn, beam.RestrictionProvider):
             reached = Timestamp(max(share.stream.watermark, EARLIEST // SECOND))
             yield from (beam.window.TimestampedValue(batch, reached) for batch in batches)
             watermark.set_watermark(reached)
-            if not position.backlog or time.monotonic() > ends:
+            if (may_rest := share.may_rest) or time.monotonic() > ends:
                 break
         # Only here is it sure to stand at a position: a read that fails may have taken messages.
         _resting[self.job, which[0]] = position, share, time.monotonic()
         if claimed:
             pause = min(_MAX_PAUSE_SECONDS, self.config.pane // _PAUSES_IN_A_PANE)
-            tracker.defer_remainder(Duration(0 if position.backlog else pause))
+            tracker.defer_remainder(Duration(pause if may_rest else 0))
 
     def _resume(self, which: tuple[int, int], position: Position) -> Share:
         """The open share if it stands at the position. After a failure it has read past it."""

@@ -13,6 +13,7 @@ from ..live.stream import Stream
 from ..readers.batch import Batch
 
 _FEW_SOURCES = 4  # in a partition, for its clock to be taken for stuck
+_CONNECTING_SECONDS = 5
 
 
 class Share:
@@ -24,13 +25,18 @@ class Share:
         position, clocks = pickle.loads(state) if state else (None, None)
         self.reader = KafkaReader(url, config, position, which)
         self.stream = Stream(self.reader, config, clocks)
-        self._looked = time.monotonic()
+        self._opened = self._looked = time.monotonic()
         self._newest: dict[int, int] = {}  # each partition's stamp when last looked at
 
     @property
     def state(self) -> bytes:
         """Offsets and clocks."""
         return pickle.dumps((self.reader.position, self.stream.clocks))
+
+    @property
+    def may_rest(self) -> bool:
+        """Whether nothing waits to be read. A client sees no backlog before its first fetch."""
+        return not self.reader.backlog and time.monotonic() - self._opened > _CONNECTING_SECONDS
 
     def read(self) -> list[Batch]:
         batches = self.stream.receive(self.reader.read())

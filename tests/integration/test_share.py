@@ -44,6 +44,14 @@ def test_a_lone_source_with_a_stuck_clock_does_not_hold_the_watermark(kafka):
         wait_until(moved, "the watermark")
 
 
+def test_a_new_share_rests_only_after_it_has_read_its_backlog(kafka):
+    topic, batches = kafka.topic(), []
+    kafka.send(topic, [message(0, who, 0) for who in range(10)])
+    with closing(Share(f"kafka://{kafka.address}/{topic}", CONFIG, (0, 1))) as share:
+        wait_until(lambda: share.may_rest or batches.extend(share.read()), "a rest")
+    assert sum(batch.read for batch in batches) == 10
+
+
 def test_a_missing_topic_is_named(kafka):
     with pytest.raises(SourcesieveError, match=r"cannot read clikcs on .*Unknown topic"):
         _from_kafka(f"kafka://{kafka.address}/clikcs", CONFIG)
