@@ -31,7 +31,7 @@ types: $(VENV)/has-lint
 		ln -sfn ../../../$$folder build/typed/sourcesieve/$$folder; done
 	$(BIN)/mypy
 
-integration: $(VENV)/has-test $(VENV)/has-integration
+integration: $(VENV)/has-test $(VENV)/has-integration $(VENV)/has-benchmarks
 	tests/integration/install.sh
 	$(BIN)/pytest tests/integration --durations=15
 

@@ -99,6 +99,10 @@ def scale(rng):
         )
 
 
-if __name__ == "__main__":
+def main():
     compare_methods(np.random.default_rng(0))
     scale(np.random.default_rng(0))
+
+
+if __name__ == "__main__":
+    main()

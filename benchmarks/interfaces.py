@@ -30,7 +30,7 @@ COMMANDS = {
     "scan": f"scan {{at}}/clicks.csv {FLAGS} --out {{at}}/results",
     "clean": f"clean {{at}}/clicks.csv {FLAGS} --out {{at}}/cleaned",
     "report": "report {at}/results --out {at}/report.html",
-    "explain": "explain {at}/results publisher-10",
+    "explain": "explain {at}/results {name}",
 }
 
 
@@ -94,8 +94,9 @@ def main(wanted: list[str]) -> None:
 
     def command(line: str, records: int) -> float:
         (folder := Path(scratch, str(records))).mkdir(exist_ok=True)
-        words = line.format(records=records, sources=sources(records), at=folder).split()
-        return cost(SOURCESIEVE, *words).seconds
+        name = Simulation("clicks", sources(records)).names[0].as_py()
+        filled = line.format(records=records, sources=sources(records), at=folder, name=name)
+        return cost(SOURCESIEVE, *filled.split()).seconds
 
     print("| Seconds, by records |", *(f"{size:,} |" for size in SIZES))
     print("|---|" + "--:|" * len(SIZES))

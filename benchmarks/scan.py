@@ -12,6 +12,7 @@ from pathlib import Path
 from .processes import SOURCESIEVE, cost, elsewhere
 
 JOB = ["--source", "publisher", "--value", "country", "--time", "time", "--window"]
+RUNS = 3
 PER_RECORD_SAMPLE = 200_000  # Beam's usual way would take half an hour over the whole file
 
 
@@ -19,7 +20,7 @@ def beside_duckdb(path: Path, window: str, unit: str) -> None:
     query = f"SELECT date_trunc('{unit}', time), publisher, country, count(*) FROM '{path}'"
     counting = f"import duckdb; duckdb.sql({f'CREATE TABLE c AS {query} GROUP BY ALL'!r})"
     scan = [SOURCESIEVE, "scan", path, *JOB, window, "--format", "csv"]
-    pairs = [(cost(*scan), cost(sys.executable, "-c", counting)) for _ in range(3)]
+    pairs = [(cost(*scan), cost(sys.executable, "-c", counting)) for _ in range(RUNS)]
     ours, theirs = (statistics.median(c.seconds for c in side) for side in zip(*pairs, strict=True))
     peak = max(pair[0].peak_gib for pair in pairs)
     print(f"| {path.suffix[1:]} | {window} | {ours:.1f} | {ours / theirs:.1f}x | {peak:.2f} |")
@@ -38,7 +39,7 @@ def seconds_to_count(path: Path, per_record: bool) -> float:
     from sourcesieve.pipeline.transforms.merge import MergeCounts
 
     def keyed(line: str) -> beam.window.TimestampedValue:
-        when, publisher, country, _ = line.split(",")
+        when, publisher, country, _ = line.replace('"', "").split(",")
         seconds = datetime.fromisoformat(when).timestamp()
         return beam.window.TimestampedValue(((publisher, country), 1), seconds)
 

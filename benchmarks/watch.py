@@ -32,13 +32,14 @@ from tests.integration.servers import Kafka
 from .processes import SOURCESIEVE
 
 START, HOUR, PARTITIONS = 1_700_006_400, 3_600, 4
+MESSAGES = 3_000_000
 JOB = {"source": "publisher", "value": "country", "time": "time", "window": "1h"}
 CONFIG = Config(source="publisher", values=["country"], time="time", window="1h")
 
 
 def rate(folder: Path) -> None:
-    """Three million messages from 1,000 sources in three windows, and each rival three times."""
-    simulation, count, few = Simulation("clicks", 1_000), 3_000_000, 200_000
+    """Messages from 1,000 sources in three windows, and each rival three times."""
+    simulation, count, few = Simulation("clicks", 1_000), MESSAGES, MESSAGES // 15
     write_file([simulation.records(few, START, 3 * HOUR)], str(folder / "few.jsonl"))
     with broker(folder) as kafka:
         topic = kafka.topic(PARTITIONS)
