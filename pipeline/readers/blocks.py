@@ -42,6 +42,8 @@ class Block:
     parts: tuple[Part, ...]
     fault: str | None = None
     """A reason to reject every record unread."""
+    rows: int | None = None
+    """How many records it has, once a parser has told."""
 
     @property
     def layout(self) -> object:
@@ -64,11 +66,13 @@ class Block:
     @cached_property
     def offsets(self) -> np.ndarray:
         """Where each record begins, and then the block's length."""
-        ends = self.text == _LF
-        if not self.header:
-            return np.append(0, np.flatnonzero(ends) + 1)
-        ends |= (self.text == _CR) & ~np.append(ends[1:], False)
-        return np.append(0, self.quotes.outside(np.flatnonzero(ends)) + 1)
+        breaks = self.text == _LF
+        if self.header and _CR in self.data:
+            breaks |= (self.text == _CR) & ~np.append(breaks[1:], False)
+        ends = np.flatnonzero(breaks)
+        if self.header and len(ends) != self.rows:  # else none is quoted, and looking is slow
+            ends = self.quotes.outside(ends)
+        return np.append(0, ends + 1)
 
     @property
     def records(self) -> pa.LargeBinaryArray:

@@ -3,6 +3,7 @@
 import csv
 import functools
 import re
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -57,7 +58,7 @@ def parse_csv(block: Block, config: Config) -> Batch:
     try:
         fields = _parse(block.data, header, config)
         if not (_may_hold_filler(fields, header, config) or _has_stray_quote(block, len(fields))):
-            return Batch(fields, block, np.arange(len(fields)))
+            return Batch(fields, replace(block, rows=len(fields)), np.arange(len(fields)))
     except pa.ArrowInvalid:
         pass  # some row has the wrong width, so pick out those that Arrow can take
 
