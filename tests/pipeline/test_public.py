@@ -49,6 +49,21 @@ def test_every_element_is_counted_in_beams_metrics():
     assert (counts["records_used"], counts["records_rejected"]) == (len(records()), 2)
 
 
+class Pickled:
+    times = 0
+
+    def __reduce__(self):
+        Pickled.times += 1
+        return Pickled, ()
+
+
+def test_beam_pickles_no_batch_to_learn_its_size():
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        marked = elements(pipeline, "dicts") | beam.Map(lambda row: row | {"mark": Pickled()})
+        _ = marked | MonitorSources(JOB)
+    assert 0 < Pickled.times < len(records()) / 2  # it does sample the input's own elements
+
+
 def test_results_totals_and_dead_letters_are_stored(tmp_path):
     with beam.Pipeline("FnApiRunner") as pipeline:
         _ = elements(pipeline, "dicts", {"stars": 1}) | MonitorSources(JOB, out=tmp_path)
