@@ -57,8 +57,9 @@ def parse_csv(block: Block, config: Config) -> Batch:
     assert header
     try:
         fields = _parse(block.data, header, config)
-        if not (_may_hold_filler(fields, header, config) or _has_stray_quote(block, len(fields))):
-            return Batch(fields, replace(block, rows=len(fields)), np.arange(len(fields)))
+        block = replace(block, rows=len(fields))
+        if not (_may_hold_filler(fields, header, config) or _has_stray_quote(block)):
+            return Batch(fields, block, np.arange(len(fields)))
     except pa.ArrowInvalid:
         pass  # some row has the wrong width, so pick out those that Arrow can take
 
@@ -97,13 +98,13 @@ def _parse(data: bytes | bytearray | pa.Buffer, header: Header, config: Config) 
     return pa.record_batch([table[column].combine_chunks() for column in columns], config.fields)
 
 
-def _has_stray_quote(block: Block, rows: int) -> bool:
+def _has_stray_quote(block: Block) -> bool:
     """Where Arrow found a row on every line, no quote but the last can be open."""
     assert block.header
     if b'"' not in block.data:
         return False
     closed = surely_closed(block.data, block.header.separator, block.size)
-    simple = closed and rows == count_lines(block.data, block.header)
+    simple = closed and block.rows == count_lines(block.data, block.header)
     return not simple and len(block.quotes.unclosed) > 0
 
 
