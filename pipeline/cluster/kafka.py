@@ -17,6 +17,7 @@ from apache_beam.utils.timestamp import Duration, Timestamp
 
 from ...monitors.config import Config
 from ..counting.times import EARLIEST, SECOND
+from ..readers.batch import Batch
 from .share import Share
 
 _TURN_SECONDS = 2  # how long a share with a backlog reads before it lets the runner checkpoint
@@ -36,7 +37,8 @@ class ReadKafka(beam.PTransform):
         self.shares = [(number, shares) for number in range(shares)]
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
-        return begin | "Shares" >> beam.Create(self.shares) | "Read" >> beam.ParDo(self.read)
+        shares = begin | "Shares" >> beam.Create(self.shares)
+        return shares | "Read" >> beam.ParDo(self.read).with_output_types(Batch)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from apache_beam.utils.timestamp import Timestamp
 from ...monitors.config import Config
 from ...monitors.errors import ConfigError
 from ..live.inputs.messages import MAX_BATCH_BYTES, parse_messages
+from ..readers.batch import Batch
 
 _URL = re.compile(r"pubsub://(?P<project>[\w.:-]+)/(?P<name>[\w.~+%-]+)")
 _MESSAGE_OVERHEAD_BYTES = 100
@@ -45,7 +46,7 @@ class ParseMessages(beam.PTransform):
             payloads
             | "Stamp" >> beam.Map(_stamp)
             | beam.BatchElements(MAX_BATCH_BYTES, MAX_BATCH_BYTES, element_size_fn=_size)
-            | "Parse" >> beam.Map(_parse, self.name, self.config)
+            | "Parse" >> beam.Map(_parse, self.name, self.config).with_output_types(Batch)
         )
 
 

@@ -1,5 +1,6 @@
 """From batches to partial counts."""
 
+import pickle
 import uuid
 from collections.abc import Iterator
 from functools import lru_cache
@@ -20,6 +21,22 @@ from .segments import by_bucket
 _LEDGERS, _DEAD_LETTERS = "ledgers", "dead_letters"
 _MAX_ROWS_HELD = 12_000_000  # about 0.5 GB of counts, which a worker then hands on
 _WINDOWS_WITH_QUOTAS = 64  # in a replay, a worker's partitions may be in different windows
+
+
+class _BatchCoder(beam.coders.Coder):
+    """Beam measures many elements for its metrics, and by default it pickles them to do so."""
+
+    def encode(self, value: Batch) -> bytes:
+        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+
+    def decode(self, encoded: bytes) -> Batch:
+        return pickle.loads(encoded)
+
+    def estimate_size(self, value: Batch) -> int:
+        return value.fields.get_total_buffer_size()
+
+
+beam.coders.registry.register_coder(Batch, _BatchCoder)
 
 
 class CountOutputs(NamedTuple):

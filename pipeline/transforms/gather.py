@@ -1,7 +1,6 @@
 """From a user's records to batches."""
 
 import dataclasses
-import pickle
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -38,22 +37,6 @@ class GatherRecords(beam.PTransform):
         if not records.windowing.is_default():  # the step costs more for each record than the rest
             records |= "Unwindow" >> beam.WindowInto(GlobalWindows())
         return records | "Gather" >> beam.ParDo(gather).with_output_types(Batch)
-
-
-class _BatchCoder(beam.coders.Coder):
-    """Beam measures many elements for its metrics, and by default it pickles them to do so."""
-
-    def encode(self, value: Batch) -> bytes:
-        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-
-    def decode(self, encoded: bytes) -> Batch:
-        return pickle.loads(encoded)
-
-    def estimate_size(self, value: Batch) -> int:
-        return value.fields.get_total_buffer_size()
-
-
-beam.coders.registry.register_coder(Batch, _BatchCoder)
 
 
 class _Gather(beam.DoFn):
