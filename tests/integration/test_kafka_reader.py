@@ -98,7 +98,9 @@ def test_a_partition_that_is_added_is_read(kafka, open_reader):
 
 
 @pytest.mark.parametrize("count", [1, 11])
-def test_a_batch_too_large_to_unpack_costs_only_its_own_messages(kafka, tmp_path, count):
+def test_a_batch_too_large_to_unpack_costs_only_its_own_messages(
+    kafka, open_reader, tmp_path, count
+):
     topic = kafka.topic()
     kafka.send(topic, messages(1))
     sizes = {"message.max.bytes": 10**9, "batch.size": 10**9, "linger.ms": 60_000}
@@ -108,6 +110,7 @@ def test_a_batch_too_large_to_unpack_costs_only_its_own_messages(kafka, tmp_path
         producer.produce(topic, b" " * (150_000_000 // count))
     assert producer.flush(60) == 0
     kafka.send(topic, messages(*range(2, 20)))
+    assert read_until(open_reader(topic), 19) == list(range(1, 20))
     url, config = f"kafka://{kafka.address}/{topic}", job({"idle": "5s", "lateness": "9999d"})
     ledger = watch(url, config, tmp_path, has_read(20))
     assert (ledger.used, ledger.rejected) == (19, {"unreadable batch": 1})
