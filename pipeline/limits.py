@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from ..monitors.counts.coded import codes, constant, row_keys, run_starts
 from ..monitors.counts.table import Counts, detached, merge, total
-from .records.interpret import Records
+from ..monitors.ledger import Ledger
+from .records.interpret import LATE, Records
 
 log = logging.getLogger("sourcesieve.watch")
 
@@ -51,6 +52,12 @@ def crowd_out(records: Records, which: pa.BooleanArray) -> Records:
     """Refuse the records of some sources, given as a mask over their dictionary."""
     refused = which.take(records.source.indices).fill_null(False)
     return records.refuse(CROWDED_OUT, refused.to_numpy(zero_copy_only=False))
+
+
+def taken_back(records: int, reason: str, example: str) -> Ledger:
+    """The correction for records that were counted as used, and are in no verdict after all."""
+    late, rejected = (records, {}) if reason == LATE else (0, {reason: records})
+    return Ledger(used=-records, late=late, rejected=rejected, examples={reason: example})
 
 
 class Quota:

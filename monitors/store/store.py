@@ -99,13 +99,16 @@ class Store:
         }
         manifest = _adapter(list[Summary]).dump_json([summary for summary, *_ in ordered])
         earlier = self.folder.names(folder := f"verdicts/{window.name}")
-        self.folder.write_all(files | {f"windows/{window.name}.json": manifest})
+        self.folder.write_all(files | {_manifest_name(window): manifest})
         for name in {f"{folder}/{name}" for name in earlier} - files.keys():
             self.folder.delete(name)
 
     def windows(self) -> list[Window]:
         """The complete windows, oldest first."""
         return [window for window, _ in self.stamped_windows()]
+
+    def has(self, window: Window) -> bool:
+        return self.folder.exists(_manifest_name(window))
 
     def stamped_windows(self) -> list[tuple[Window, Stamp]]:
         found = sorted(
@@ -117,7 +120,7 @@ class Store:
 
     def summaries(self, window: Window) -> list[Summary]:
         """One for each segment of a complete window."""
-        return load_json(self.folder, f"windows/{window.name}.json", list[Summary])
+        return load_json(self.folder, _manifest_name(window), list[Summary])
 
     def verdicts(
         self,
@@ -181,7 +184,7 @@ class Store:
         return True
 
     def delete(self, window: Window) -> None:
-        self.folder.delete(f"windows/{window.name}.json")
+        self.folder.delete(_manifest_name(window))
         self.folder.delete(f"verdicts/{window.name}")
 
     def write_dead_letters(self, letters: pa.Table, name: str | None = None) -> str:
@@ -268,6 +271,10 @@ def _rows_of(keys: Sequence[str], file: pq.ParquetFile, columns: Sequence[str]) 
         rows = file.read_row_group(group, columns, use_threads=False)
         found.append(rows.filter(pc.is_in(rows[file.schema_arrow.names[0]], wanted)))
     return pa.concat_tables(found) if found else file.read_row_groups([], columns)
+
+
+def _manifest_name(window: Window) -> str:
+    return f"windows/{window.name}.json"
 
 
 def _file_name(window: Window, segment: str, schema: pa.Schema) -> str:

@@ -1,4 +1,4 @@
-"""The Beam graph that every job shares, from counted batches to stored results."""
+"""The Beam graph that every job shares, from counted record batches to stored results."""
 
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ from apache_beam.transforms.window import GlobalWindows
 from .count import AddUpCounts, CountOutputs
 from .job import Job
 from .judge import JudgeCounts
+from .recount import Recount
 from .remember import Remember
 from .windowing import into_windows, only_in
 from .write import WriteResults
@@ -15,24 +16,34 @@ from .write import WriteResults
 
 class Judged(NamedTuple):
     results: beam.PCollection
-    stored: beam.PCollection
-    """With a store: each window once it is stored, perhaps several times, in the global window."""
+    written: beam.PCollection | None
+    """The one window of a job without windows, if it has a store."""
     counted: CountOutputs
+
+    @property
+    def stored(self) -> beam.PCollection:
+        """Each window once it is stored, perhaps several times, in the global window.
+
+        Reading this adds steps to the pipeline, so read it once.
+        """
+        if self.written is not None:
+            return self.written
+        windows = self.results | "Name" >> beam.Map(lambda result: result.summary.window)
+        return windows | "Unwindow" >> beam.WindowInto(GlobalWindows())
 
 
 def judge_counted(counted: beam.PCollection, job: Job, only: Any = None) -> Judged:
     """`only` is a side input that holds the set of windows to judge, if not all."""
     config, store = job.config, job.store
     added = counted | AddUpCounts(config, job.streaming)
-    counts = added.counts
-    if config.window:
-        counts |= "Window" >> into_windows(config, job.delay)
-        if only is not None and config.time_slice < config.window:
-            counts |= "Choose" >> beam.FlatMap(only_in, only)
+    if not config.window:
+        results = added.counts | JudgeCounts(job)
+        return Judged(results, results | WriteResults(store) if store else None, added)
+    counts = added.counts | "Window" >> into_windows(config, job.delay)
+    if only is not None and config.time_slice < config.window:
+        counts |= "Choose" >> beam.FlatMap(only_in, only)
     results = counts | JudgeCounts(job)
-    if config.window:
-        results |= Remember(job)
-    if store and not config.window:
-        return Judged(results, results | WriteResults(store), added)
-    windows = results | "Name" >> beam.Map(lambda result: result.summary.window)
-    return Judged(results, windows | "Unwindow" >> beam.WindowInto(GlobalWindows()), added)
+    if job.streaming:
+        ledgers = added.ledgers, (counted, results) | Recount(job)
+        added = added._replace(ledgers=ledgers | "JoinLedgers" >> beam.Flatten())
+    return Judged(results | Remember(job), None, added)

@@ -8,6 +8,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from ...monitors.config import Config
 from ...monitors.store import Store
 from ...monitors.store.decision_log import with_decisions
+from ...monitors.windows import Window
 from .windowing import window_delay
 
 
@@ -32,6 +33,11 @@ class Job:
     @property
     def earlier(self) -> Store | None:
         return self.store if self.kept else None
+
+    def store_that_keeps(self, window: Window) -> Store | None:
+        """The store, if it has the window already and that is not to be replaced."""
+        store = self.earlier
+        return store if self.final and store and store.has(window) else None
 
     def decided(self) -> Config:
         log = self.store.folder if self.store and self.follows_log else None

@@ -25,6 +25,10 @@ _Piece = tuple[int, int, bytes]
 """The start and end of a window, and a piece of one of its results."""
 
 
+def last_instant(end: int, delay: int) -> Timestamp:
+    return Timestamp(end + delay, micros=-1000)  # runners keep milliseconds
+
+
 class Remember(beam.PTransform):
     """Results to revised results, in the same Beam windows.
 
@@ -122,7 +126,7 @@ class _ReviseInTurn(beam.DoFn):
         turn: Any = beam.DoFn.TimerParam(TURN),
     ) -> None:
         waiting.add(element[1])
-        turn.set(_last_instant(end := element[1][1], self.job.delay), dynamic_timer_tag=str(end))
+        turn.set(last_instant(end := element[1][1], self.job.delay), dynamic_timer_tag=str(end))
 
     @userstate.on_timer(TURN)
     def revise(
@@ -134,8 +138,7 @@ class _ReviseInTurn(beam.DoFn):
         pieces, store = list(waiting.read()), self.job.earlier
         due = _by_window(piece for piece in pieces if piece[1] <= int(end))
         _refill(waiting, (piece for piece in pieces if piece[1] > int(end)))
-        if self.job.final and store:
-            due = {w: due[w] for w in due if not store.folder.exists(f"windows/{w.name}.json")}
+        due = {w: due[w] for w in due if not self.job.store_that_keeps(w)}
         if not due:
             return
         config = self.job.decided()
@@ -156,7 +159,7 @@ def _keep(job: Job, results: list[WindowResult]) -> list[TimestampedValue]:
     """Store one window, and stamp its results."""
     if job.store:
         job.store.write_window(map(encoded, results))
-    last = _last_instant(results[0].summary.window.end, job.delay)
+    last = last_instant(results[0].summary.window.end, job.delay)
     return [TimestampedValue(result, last) for result in results]
 
 
@@ -175,10 +178,6 @@ def _refill(bag: Any, values: Iterable[Any]) -> None:
     bag.clear()
     for value in values:
         bag.add(value)
-
-
-def _last_instant(end: int, delay: int) -> Timestamp:
-    return Timestamp(end + delay, micros=-1000)  # runners keep milliseconds
 
 
 def _in_own_window(

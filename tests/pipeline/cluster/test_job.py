@@ -20,6 +20,12 @@ def records_by_window(store):
     return {w.start - START: store.summaries(w)[0].records for w in store.windows()}
 
 
+def outcomes(store):
+    ledger = store.ledger("job")
+    assert ledger.balances
+    return ledger.used, ledger.late, ledger.rejected.get(limits.CROWDED_OUT, 0)
+
+
 def letters(out):
     files = (out / "dead-letters").iterdir()
     return [json.loads(line) for file in files for line in file.read_text().splitlines()]
@@ -48,7 +54,7 @@ def test_a_record_within_the_lateness_is_used_and_a_later_one_is_kept_aside(stor
 
 
 def test_idle_input_closes_a_window_when_the_watermark_passes_its_lateness(store):
-    """What slips in behind the watermark shows whether the window had fired by then."""
+    """What slips in behind the watermark is used until the window has fired, and then late."""
 
     def slip_in(script):
         script.stream.add_elements([TimestampedValue(script.encode(record(7)), START + 7)])
@@ -56,6 +62,7 @@ def test_idle_input_closes_a_window_when_the_watermark_passes_its_lateness(store
 
     slip_in(slip_in(Script().at(5, 1, 2).at(69)).at(70)).watch(store)
     assert records_by_window(store) == {0: 3}
+    assert outcomes(store) == (3, 1, 0)
 
 
 def test_sliding_windows_each_get_one_verdict_and_count_a_record_once(tmp_path):
@@ -109,6 +116,26 @@ def test_a_table_past_its_limit_loses_the_source_that_filled_it(store, monkeypat
     Script().at(5, 1, 2, 3, raw=[*flood, b"", b"\xff", b"[" * 100_000, b" " * 2**21]).watch(store)
     assert records_by_window(store) == {0: 3}
     assert store.ledger("job").rejected["message over 1 MiB"] == 1
+    assert outcomes(store) == (3, 0, 100)
+
+
+@pytest.mark.parametrize("changes", [{"every": "20s"}, {"segment": "site"}], ids=str)
+def test_records_that_are_left_out_are_rejected_once(tmp_path, monkeypatch, changes):
+    monkeypatch.setattr(merge, "MAX_TABLE_BYTES", 20_000 * merge.SHARDS)
+    store = Store.create(tmp_path, config(**changes), durable=False)
+    honest = [sent_by(who, site="real") for who in "abc"]
+    flood = [sent_by("evil", site="real", colour=f"{n:01000}") for n in range(100)]
+    Script().at(5, raw=honest + flood).watch(store)
+    assert set(records_by_window(store).values()) == {3}
+    assert outcomes(store) == (3, 0, 100)
+
+
+def test_a_replay_without_the_pause_that_closed_a_window_still_counts_the_rest_as_late(store):
+    Script().at(5, 1, 2).at(70, 3).watch(store)
+    assert outcomes(store) == (2, 1, 0)
+    Script().at(5, 1, 2, 3).watch(store)
+    assert records_by_window(store) == {0: 2}
+    assert outcomes(store) == (2, 1, 0)
 
 
 def test_a_job_that_starts_afresh_on_fewer_records_leaves_a_verdict_as_it_is(store):

@@ -91,6 +91,7 @@ def test_no_element_or_state_cell_of_a_stream_is_over_the_limit(tmp_path, monkey
 
     script.play(build)
     assert [store.summaries(w)[0].sources for w in store.windows()] == [SOURCES, SOURCES]
+    assert store.ledger("job").used == 2 * 5 * SOURCES
     assert largest.keys() > steps.inputs.keys()
     assert {name: size for name, size in largest.items() if size > LIMIT} == {}
 
