@@ -8,7 +8,7 @@ from ...monitors.counts.table import Counts, merge, split
 from ...monitors.errors import SourcesieveError
 from ...monitors.folder import Folder
 from ...monitors.store.count_files import pack_counts, read_counts
-from ..limits import trimmed
+from ..limits import Limit
 from .open_counts import MAX_OPEN_BYTES
 
 log = logging.getLogger("sourcesieve.watch")
@@ -43,7 +43,7 @@ class ClosedCounts:
             if (earlier := read_slice(self._folder, self.files, time_slice)) is not None:
                 table = merge([earlier, table])
                 if table.nbytes > MAX_OPEN_BYTES / 4:  # else a source could fill it bit by bit
-                    table = trimmed(table, MAX_OPEN_BYTES, MAX_OPEN_BYTES // 4)
+                    table = Limit(MAX_OPEN_BYTES, MAX_OPEN_BYTES / 4).trim(table)
             name = f"{FOLDER}/{time_slice}_{self.generation}.zip"
             self._folder.write(name, pack_counts([(time_slice, table)]))
             self._note(time_slice, name)

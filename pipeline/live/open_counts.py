@@ -6,23 +6,28 @@ from itertools import islice, takewhile
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...monitors.config import Config
-from ...monitors.counts.coded import codes, recode
+from ...monitors.counts.coded import codes
 from ...monitors.counts.table import Counts, RunningTotal, detached
 from ...monitors.ledger import Ledger
 from ...monitors.store.count_files import records_in_table
 from ...monitors.windows import Window, iso
-from ..limits import SLICE_BYTES, are_large, bytes_by_source, count_sources, crowd_out
-from ..records.interpret import Records
+from ..limits import (
+    LONE,
+    MAX_LONE_WINDOWS,
+    SLICE_BYTES,
+    Gate,
+    Limit,
+    are_lone_slices,
+    bytes_by_source,
+    taken_back,
+)
 from ..windows import count_windows, windows_over
 
 log = logging.getLogger("sourcesieve.watch")
 
 MAX_OPEN_BYTES = 1 << 30  # about 25 million rows of counts
-MAX_LONE_WINDOWS = 1_000  # that close at once; judging them takes seconds
-LONE = "alone in a flood of windows"
 WINDOWS_PER_RUN = 500  # a signal waits for the run to end
 
 
@@ -42,15 +47,6 @@ class OpenCounts:
 
     def total(self) -> Counts | None:
         return self._sum.total() if self._sum.rows else None
-
-    def admit(self, records: Records) -> Records:
-        """Near the limit, refuse the sources that hold most; then new ones; at last, all."""
-        names = records.source.dictionary
-        if self._refused is not None:
-            records = crowd_out(records, pc.is_in(names, self._refused))
-        if self._known is not None:
-            records = crowd_out(records, pc.invert(pc.is_in(names, self._known)))
-        return records
 
     def add(self, table: Counts) -> None:
         table = detached(table)
@@ -90,11 +86,9 @@ class OpenCounts:
         """One source can open a window with every record, which would keep the others waiting."""
         counts, length = self._sum.total(), self._config.length
         starts = counts["slice"].dictionary.to_numpy()
-        stretch = recode(counts["slice"], lambda _: pa.array(starts // length))
-        shared = stretch.dictionary.to_numpy()[count_sources(counts, stretch) > 1]
-        if self._config.step < length:  # a sliding window lies in two stretches
-            shared = np.concatenate([shared - 1, shared, shared + 1])
-        lone = ~np.isin(starts // length, shared) & (starts >= after) & (starts + length <= until)
+        lone = (
+            are_lone_slices(counts, self._config) & (starts >= after) & (starts + length <= until)
+        )
         if (windows := count_windows(starts[lone], self._config)) > MAX_LONE_WINDOWS:
             log.warning(
                 f"About {windows:,} windows from {iso(int(starts[lone].min()))} on are not judged, "
@@ -103,23 +97,16 @@ class OpenCounts:
             rows = lone[codes(counts["slice"])]
             records = records_in_table(counts.filter(rows), self._config)
             example = f"those from {iso(int(starts[lone].min()))}"
-            self._recount(Ledger(used=-records, rejected={LONE: records}, examples={LONE: example}))
+            self._recount(taken_back(records, LONE, example))
             self._replace(detached(counts.filter(~rows)))
 
     def _replace(self, counts: Counts | None) -> None:
-        self._sum, self._bytes = RunningTotal(), 0
-        self._refused: pa.Array | None = None
-        self._known: pa.Array | None = None
+        self._sum, self._bytes, self.gate = RunningTotal(), 0, Gate()
         if counts is not None and len(counts):
             self._sum.add(counts)
             names, held = counts["source"].dictionary, bytes_by_source(counts)
             self._bytes = int(held.sum())
-            if self._bytes > MAX_OPEN_BYTES / 4:
-                large = are_large(held)
-                others = held[~large].sum()  # one that overshot must not crowd out the rest
-                self._refused = names if others > MAX_OPEN_BYTES else names.filter(large)
-                if others > MAX_OPEN_BYTES * 3 / 4:
-                    self._known = self._judged or names
+            self.gate = Limit(MAX_OPEN_BYTES).gate(names, held, self._judged)
         self._review_at = self._bytes + MAX_OPEN_BYTES // 8
 
 

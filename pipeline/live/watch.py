@@ -133,7 +133,7 @@ class Watch:
     def _count(self, deliveries: list[Delivery]) -> None:
         config = self.store.config
         for batch in self._stream.receive(deliveries):
-            counted = count_records(self._counts.admit(interpret(batch, config)), config)
+            counted = count_records(self._counts.gate.admit(interpret(batch, config)), config)
             for table in counted.counts:
                 self._counts.add(table)
             if counted.counts:

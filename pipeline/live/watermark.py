@@ -93,7 +93,7 @@ class WatermarkEstimator:
     def move_to(self, time: int, config: Config) -> None:
         """Once a window, those who were silent all through it lose their votes: at most half."""
         before, self.time, self.held = self.time, max(self.time, time), False
-        lateness, window = config.live.lateness, config.window or 1
+        lateness, window = config.live.lateness, config.length or 1
         if (before - lateness) // window < (self.time - lateness) // window:
             if len(heard := self.heard[self.votes != UNSET]):
                 self.votes[self.heard < min(self.purged, _majority(heard))] = UNSET

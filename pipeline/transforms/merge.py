@@ -9,7 +9,7 @@ import apache_beam as beam
 from ...monitors.compare.shards import cut
 from ...monitors.counts.table import Counts, RunningTotal
 from ...monitors.errors import SourcesieveError
-from ..limits import trimmed
+from ..limits import Limit
 from .coders import TablesCoder
 from .pieces import CombinePerKey
 
@@ -83,7 +83,7 @@ def _by_source(
 ) -> Iterator[tuple[Key, Counts]]:
     """Only a table of one segment may stay whole: `PoolSegments` counts each shard's sources."""
     if trim_to:
-        counts = trimmed(counts, trim_to, MAX_TABLE_BYTES // SHARDS)
+        counts = Limit(trim_to, MAX_TABLE_BYTES / SHARDS).trim(counts)
     if len(counts) >= _MIN_ROWS_TO_CUT or "segment" in counts.column_names:
         yield from cut(counts, "source", key[0], SHARDS)
     elif len(counts):
@@ -95,7 +95,7 @@ def within_limit(
 ) -> Iterator[tuple[Key, Counts]]:
     segment, _ = key
     if trim_to:
-        counts = trimmed(counts, trim_to // SHARDS, MAX_TABLE_BYTES // SHARDS)
+        counts = Limit(trim_to / SHARDS, MAX_TABLE_BYTES / SHARDS).trim(counts)
     elif counts.nbytes * SHARDS > MAX_TABLE_BYTES:
         raise SourcesieveError(
             f"the counts of one window{f' and of segment {segment!r}' if segment else ''} take "

@@ -4,7 +4,7 @@ import pytest
 
 from sourcesieve.monitors.store import Store
 from sourcesieve.pipeline.io import dead_letters as ring
-from sourcesieve.pipeline.limits import CROWDED_OUT
+from sourcesieve.pipeline.limits import CROWDED_OUT, LONE
 from sourcesieve.pipeline.live import checkpoint, open_counts, stream
 from sourcesieve.pipeline.live.inputs import folder
 from tests.pipeline.live.streams import (
@@ -79,7 +79,7 @@ def test_windows_that_one_source_opens_keep_no_other_waiting(inbox, out, caplog,
     ancient = [click("evil", START - 99 * HOUR * n) for n in range(3_000, 0, -1)]
     (inbox / "a").write_bytes(as_lines(ancient + clicks(1_000, 1.4)))
     ledger = watch(inbox, job(every=every), out, has_read(4_000))
-    assert (ledger.used, ledger.rejected) == (1_000, {open_counts.LONE: 3_000})
+    assert (ledger.used, ledger.rejected) == (1_000, {LONE: 3_000})
     assert set(records_by_hour(out)) == ({-1, 0} if every else {0})
     assert "each has only one source" in caplog.text
 
