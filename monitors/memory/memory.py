@@ -1,6 +1,7 @@
 """The memory of a job: a fold over its results in the order of their windows."""
 
 import logging
+from bisect import bisect, bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -45,9 +46,10 @@ class Memory:
         return self.segments.setdefault(segment, SegmentMemory()).step(result, config)
 
     def replay(self, store: Store, stored: Sequence[Window], until: Window, config: Config) -> None:
-        """Learn from the stored windows that lie between the last one and `until`."""
-        due = [w for w in stored if w < until and not (self.last and w <= self.last)]
-        for window in due[-round(MOST_REPLAYED * config.length / config.step) :]:
+        """Learn from the windows between the last one and `until`. `stored` are in order."""
+        first, end = bisect(stored, self.last) if self.last else 0, bisect_left(stored, until)
+        most = round(MOST_REPLAYED * config.length / config.step)
+        for window in stored[max(first, end - most) : end]:
             try:
                 results = [
                     WindowResult(summary, store.verdicts(window, summary.segment))

@@ -112,7 +112,7 @@ def result_metrics(config: Config, history: History, summaries: Sequence[Summary
 def _progress(config: Config, history: History, summaries: Sequence[Summary]) -> Iterator[Metric]:
     end = history.newest.end if history.newest and config.window else None
     yield single("window_end_timestamp_seconds", "End of the newest window.", end)
-    step, lateness = config.every or config.window, config.live.lateness
+    step, lateness = config.step or None, config.live.lateness
     yield single("window_step_seconds", "Time from one window to the next.", step)
     yield single("allowed_lateness_seconds", "How long an ended window stays open.", lateness)
     yield single("window_segments", "Segments in the newest window.", len(summaries))

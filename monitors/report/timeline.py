@@ -32,7 +32,7 @@ class Axis:
 
     @classmethod
     def of(cls, windows: Sequence[Window], config: Config) -> "Axis":
-        step = config.every or config.window or 1
+        step = config.step or 1
         missing = [(after.start - before.start) // step - 1 for before, after in pairwise(windows)]
         widest = max(GAP_SLOTS // (sum(count > 0 for count in missing) or 1), 1)
         places, gaps = {windows[0]: 0}, []

@@ -1,6 +1,6 @@
 """The ordered stage: each result is revised by the windows before it."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,7 +14,7 @@ from ...monitors.config import Config
 from ...monitors.memory import snapshots
 from ...monitors.memory.memory import Memory
 from ...monitors.results import WindowResult
-from ...monitors.store.store import encoded
+from ...monitors.store.store import digest, encoded
 from ...monitors.threads import one_ahead
 from ...monitors.windows import Window
 from .job import Job
@@ -23,6 +23,7 @@ from .windowing import into_windows, window_of
 
 _Piece = tuple[int, int, bytes]
 """The start and end of a window, and a piece of one of its results."""
+_WAITING = beam.DoFn.StateParam(userstate.BagStateSpec("waiting", PickleCoder()))
 
 
 def last_instant(end: int, delay: int) -> Timestamp:
@@ -46,13 +47,11 @@ class Remember(beam.PTransform):
             | "Unwindow" >> beam.WindowInto(GlobalWindows())
             | "Cut" >> beam.FlatMap(_cut).with_output_types(tuple[int, _Piece])
         )
-        if job.streaming:
-            revise = beam.ParDo(_ReviseInTurn(job))
-        elif not job.sharded:
-            pieces |= "Collect" >> beam.GroupByKey()
-            revise = beam.FlatMap(_revise_all, job)
+        if job.streaming or job.sharded:
+            revise = beam.ParDo((_ReviseInTurn if job.streaming else _ReviseAtTheEnd)(job))
         else:
-            revise = beam.ParDo(_ReviseAtTheEnd(job))
+            pieces |= "Collect" >> beam.GroupByKey()
+            revise = beam.FlatMapTuple(lambda _, collected: _revise_all(collected, job))
         return (
             pieces
             | "Revise" >> revise.with_output_types(WindowResult)
@@ -66,8 +65,8 @@ def _cut(result: WindowResult) -> Iterator[tuple[int, _Piece]]:
     return ((0, (window.start, window.end, piece)) for piece in to_pieces(result))
 
 
-def _revise_all(group: tuple[int, Iterable[_Piece]], job: Job) -> Iterator[TimestampedValue]:
-    for results in one_ahead(_revise_each(_by_window(group[1]), job)):
+def _revise_all(pieces: Iterable[_Piece], job: Job) -> Iterator[TimestampedValue]:
+    for results in one_ahead(_revise_each(_by_window(pieces), job)):
         yield from _keep(job, results)
 
 
@@ -86,68 +85,97 @@ def _revise_each(waiting: dict[Window, list[bytes]], job: Job) -> Iterator[list[
         yield _revise(memory, waiting.pop(window), config)
 
 
-class _ReviseAtTheEnd(beam.DoFn):
-    """Flink's GroupByKey would join the pieces into one record, too large for its sort buffer."""
-
-    WAITING = userstate.BagStateSpec("waiting", PickleCoder())
-    END = userstate.TimerSpec("end", userstate.TimeDomain.WATERMARK)
+class _ReviseLater(beam.DoFn):
+    """Keeps the pieces in `_WAITING` until a timer fires."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
 
+
+class _ReviseAtTheEnd(_ReviseLater):
+    """Flink's GroupByKey would join the pieces into one record, too large for its sort buffer."""
+
+    END = userstate.TimerSpec("end", userstate.TimeDomain.WATERMARK)
+
     def process(
         self,
         element: tuple[int, _Piece],
-        waiting: Any = beam.DoFn.StateParam(WAITING),
+        waiting: Any = _WAITING,
         end: Any = beam.DoFn.TimerParam(END),
     ) -> None:
         waiting.add(element[1])
         end.set(GlobalWindow().max_timestamp())
 
     @userstate.on_timer(END)
-    def revise(self, waiting: Any = beam.DoFn.StateParam(WAITING)) -> Iterator[TimestampedValue]:
-        return _revise_all((0, waiting.read()), self.job)
+    def revise(self, waiting: Any = _WAITING) -> Iterator[TimestampedValue]:
+        return _revise_all(waiting.read(), self.job)
 
 
-class _ReviseInTurn(beam.DoFn):
+class _ReviseInTurn(_ReviseLater):
     """A window's turn comes when the watermark has passed it. The memory is Beam's state."""
 
-    WAITING = userstate.BagStateSpec("waiting", PickleCoder())
     MEMORY = userstate.BagStateSpec("memory", BytesCoder())
     TURN = userstate.TimerSpec("turn", userstate.TimeDomain.WATERMARK)
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def start_bundle(self) -> None:
+        self.backlog: _Backlog | None = None
 
     def process(
         self,
         element: tuple[int, _Piece],
-        waiting: Any = beam.DoFn.StateParam(WAITING),
+        waiting: Any = _WAITING,
         turn: Any = beam.DoFn.TimerParam(TURN),
     ) -> None:
         waiting.add(element[1])
+        self.backlog = None
         turn.set(last_instant(end := element[1][1], self.job.delay), dynamic_timer_tag=str(end))
 
     @userstate.on_timer(TURN)
     def revise(
         self,
         end: Any = beam.DoFn.DynamicTimerTagParam,
-        waiting: Any = beam.DoFn.StateParam(WAITING),
+        waiting: Any = _WAITING,
         saved: Any = beam.DoFn.StateParam(MEMORY),
     ) -> Iterator[TimestampedValue]:
-        pieces, store = list(waiting.read()), self.job.earlier
-        due = _by_window(piece for piece in pieces if piece[1] <= int(end))
-        _refill(waiting, (piece for piece in pieces if piece[1] > int(end)))
-        due = {w: due[w] for w in due if not self.job.store_that_keeps(w)}
-        if not due:
+        job, store = self.job, self.job.earlier
+        self.backlog = self.backlog or _Backlog(waiting)
+        due = _by_window(self.backlog.take(int(end), waiting))
+        if not (windows := [window for window in due if not job.store_that_keeps(window)]):
             return
-        config = self.job.decided()
+        config = job.decided()
         memory = next(map(snapshots.from_bytes, from_pieces(saved.read())), Memory())
-        for window in sorted(due):
+        for window in windows:
             if store and not _follows(window, memory.last, config):
                 memory.replay(store, store.windows(), window, config)
-            yield from _keep(self.job, _revise(memory, due[window], config))
+            yield from _keep(job, _revise(memory, due[window], config))
         _refill(saved, to_pieces(snapshots.to_bytes(memory)))
+
+
+class _Backlog:
+    """The bag of waiting pieces in order, read once for all the timers of a bundle.
+
+    The bag is written again only when half of it has been taken. Until then, a piece is struck out
+    by adding its digest.
+    """
+
+    def __init__(self, bag: Any) -> None:
+        entries = list(bag.read())
+        taken = {entry for entry in entries if isinstance(entry, str)}
+        pieces = [entry for entry in entries if isinstance(entry, tuple)]
+        self.pieces = deque(sorted(p for p in pieces if not (taken and digest(p[2]) in taken)))
+        self.in_bag = len(pieces)
+
+    def take(self, until: int, bag: Any) -> list[_Piece]:
+        due = []
+        while self.pieces and self.pieces[0][1] <= until:
+            due.append(self.pieces.popleft())
+        if len(self.pieces) <= self.in_bag // 2:
+            _refill(bag, self.pieces)
+            self.in_bag = len(self.pieces)
+        else:
+            for *_, data in due:
+                bag.add(digest(data))
+        return due
 
 
 def _revise(memory: Memory, pieces: list[bytes], config: Config) -> list[WindowResult]:
