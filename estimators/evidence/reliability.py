@@ -5,7 +5,7 @@ skill is Cohen's kappa against the truth. It is estimated by regressing the sour
 class probabilities that the *other* sources give, so that doubt about the truth does not lower it.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
@@ -17,13 +17,16 @@ from .consensus import Consensus, sum_by_cell
 from .statistic import Kind, Statistic, limited
 
 CLASSES = 12  # rarer answers count as one, which keeps the work linear
-ROUNDS = 8  # of EM; on public crowd labels, more change nothing
+# EM ends when a round moves the mean item's probabilities by less than this. With few answers to an
+# item that takes dozens of rounds, and before it the careless still lend each other skill.
+SETTLED, MOST_ROUNDS = 0.002, 40
 PRIOR_ANSWERS = 3  # of the population's, in each row of a source's confusion matrix
 USUAL_ANSWERS = 20  # from which a source counts no more in the usual kappa
 # A source is uninformative if its kappa is under the first, which Landis and Koch call only "fair",
 # and by the second under that of the sources who decide its items. On a matter of opinion, where
 # nobody has much, that leaves little room for anybody to be accused.
 LEAST_SKILL, BEHIND = 0.3, 0.2
+CEILING_ERROR = 0.15  # of the most kappa that margins allow, since the true margin is inferred too
 _ROWS_IN_CACHE = 4_096
 
 
@@ -37,10 +40,29 @@ class Skill(NamedTuple):
     items: Floats
     agreed: Floats  # items on which it gave the likeliest class
     by_chance: Floats  # the same, if its answers were shuffled
+    forced: Floats  # disagreements, since it gives some answers more often than they can be right
+    forced_noise: Floats  # the variance of `forced`
+    room: Floats  # its disagreements with the truth, if its answers were shuffled
 
     @property
     def kappa(self) -> Floats:
         return per(self.covariance, self.leverage)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Bounded(Statistic):
+    """A shortfall in kappa, of which a part is certain whatever the others answered.
+
+    A source that says yes to 80% of items, of which 10% deserve it, cannot have much of a kappa.
+    That is Cohen's maximum for given margins, and it tells most where the regression tells least.
+    """
+
+    bound: Floats  # [2, sources]: the least shortfall that the margins allow, and its precision
+
+    def log_likelihood(self, rows: Indices | slice) -> Reals:
+        least, precision = self.bound[:, rows]
+        below = np.maximum(least - self.grid[:, None], 0)
+        return super().log_likelihood(rows) - (below**2 * precision / 2).astype(np.float32)
 
 
 def measure_skill(consensus: Consensus) -> Skill:
@@ -75,7 +97,9 @@ def measure_skill(consensus: Consensus) -> Skill:
     cubed, say = (sum_by(item, share * s)[item] - share * s for s in (skill**3, skill**2))
     attainable, leading = total(squares * cubed / (say + 0.01)), truth.argmax(axis=1)
     agreement = items, total(leading == answer), total(habits[source, leading])
-    return Skill(covariance, variance * scale, noise, attainable * scale, *agreement)
+    forced = items * np.abs(habits - prevalence).sum(axis=1) / 2
+    margins = forced, items * (variety + chance[1]) / 2, items * chance[0]
+    return Skill(covariance, variance * scale, noise, attainable * scale, *agreement, *margins)
 
 
 def uninformative(column: int, skill: Skill) -> Statistic:
@@ -84,7 +108,9 @@ def uninformative(column: int, skill: Skill) -> Statistic:
     precision = skill.leverage**2 / np.maximum(skill.noise, 1e-3)
     # Those who cannot be accused stay in the fit, or the few who can would be their own null.
     found = limited(Kind.UNINFORMATIVE, column, least - skill.kappa, precision)
-    return replace(found, matters=least > 0)
+    ceiling = 1 - per(skill.forced, skill.room)
+    bound = least - ceiling, 1 / (per(skill.forced_noise, skill.room**2) + CEILING_ERROR**2)
+    return _Bounded(**vars(found) | {"matters": least > 0}, bound=np.array(bound))
 
 
 def _shrunk(covariance: Floats, leverage: Floats, noise: Floats, items: Floats) -> Floats:
@@ -114,14 +140,17 @@ def _classes_by_others(consensus: Consensus, rows: Indices) -> tuple[Indices, Re
         class_of
     ]
     truth = (capped_sizes / capped_sizes.sum(axis=1, keepdims=True)).astype(np.float32)
-    for done in range(1, ROUNDS + 1):
+    moved, step = 1.0, len(truth) // _ROWS_IN_CACHE + 1
+    for done in range(1, MOST_ROUNDS + 1):
         counts = (given @ truth).reshape(-1, classes, classes)  # [sources, answers, classes]
         population = counts.sum(axis=0) + 1 / classes
         counts += PRIOR_ANSWERS * population / population.sum(axis=0)
         prior = np.log(np.einsum("ic->c", truth) / len(truth) + 1e-12)
-        if done < ROUNDS:
-            confusion = np.log(counts / np.einsum("sac->sc", counts)[:, None]).reshape(-1, classes)
-            truth = softmax(given.T @ confusion + prior)
+        if done == MOST_ROUNDS or moved < SETTLED:
+            break
+        confusion = np.log(counts / np.einsum("sac->sc", counts)[:, None]).reshape(-1, classes)
+        before, truth = truth[::step], softmax(given.T @ confusion + prior)
+        moved = np.abs(truth[::step] - before).sum() / len(before)
 
     # In the last round, each row's matrix is without its own item. One that was fitted to the item
     # echoes the other answers on it, and then even random answers seem to agree.

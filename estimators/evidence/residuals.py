@@ -21,7 +21,7 @@ GROSS, FURTHEST = 4, 16  # standard deviations: a gross error, and the most that
 FEWEST_SOURCES = 3  # on a context; of two that disagree, nobody can tell which is wrong
 FEWEST_TO_SWING = 8  # records of one source on one context, to show how much its numbers vary
 MOST_RECORDS = 1000  # of one source on one context, which all share the error of one consensus
-PRIOR_SOURCES = 5  # whose typical scatter each context borrows
+PRIOR_SOURCES = 10  # whose typical scatter each context borrows
 LEAST_SLOPE = 2 / 3  # a source that misses a third of every change no longer measures it
 # What matters, for each 1 of `min_effect`. By default: a bias of one standard deviation, 4% more
 # gross errors, 1.5 times the usual scatter, and a correlation of 0.9 in place of 0.945.
@@ -153,14 +153,12 @@ def _units(
     overall = 1.3 * np.minimum(far, top) @ weights / weights.sum() or 1.0  # exact if Gaussian
     z = np.minimum(far / overall, 100)
     first, fourth = (sum_by(batch, share * z**power) / sum_by(batch, share) for power in (1, 4))
-    wider = _medians(context, first, capped_sizes) / (
-        weighted_quantile(first, capped_sizes, 0.5) or np.inf
-    )
-    spiky = (
-        _medians(context, fourth, capped_sizes) / 3
-    ) ** 0.25  # where most have spikes, they are usual
-    wider = 1 + (wider - 1) * holders**2 / (holders**2 + PRIOR_SOURCES**2)
-    return overall * np.maximum(wider, spiky).clip(1)
+    usual = weighted_quantile(first, capped_sizes, 0.5) or np.inf
+    wider = _medians(context, first, capped_sizes) / usual
+    # Where most sources have spikes, spikes are usual. A Gaussian's fourth moment is 3.
+    spiky = (_medians(context, fourth, capped_sizes) / 3) ** 0.25
+    # The median of a few sources may itself be an error, which must not excuse them.
+    return overall * np.maximum(wider, spiky).clip(1) ** (holders / (holders + PRIOR_SOURCES))
 
 
 def _swings(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..batches import Floats, Reals
 from ..evidence.statistic import Null, Statistic
-from .deconvolution import Pools, Split, shaded
+from .deconvolution import Pools, Split, normalised, shaded
 from .modes import NEGLIGIBLE, second_mode
 from .sources import FEWEST_SOURCES, Sources
 from .tails import beyond_tail
@@ -16,6 +16,7 @@ from .tails import beyond_tail
 FEWEST_VOUCHING = 3
 # The odds, over all statistics, of a bad source that lies within the honest spread.
 HIDDEN = 0.01
+SLIGHT = 0.02  # the share of those odds that is left where sources differ too little to matter
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,8 @@ def _fit(statistic: Statistic, sample: Sources, weights: Floats) -> Iterator[Tes
     pools, trusted = Pools.of(likelihood, weights[seen]), likelihood[:, sample.trusted[seen]]
     density, effect = pools.smooth(), statistic.effect
     if Null.TAIL in statistic.nulls:
-        split = beyond_tail(pools, density, effect)
-        yield Test(statistic, Null.TAIL, _vouched(split, trusted))
-        yield Test(statistic, Null.HIDDEN, Split(split.honest, shaded(split.honest), HIDDEN))
+        yield Test(statistic, Null.TAIL, _vouched(beyond_tail(pools, density, effect), trusted))
+        yield Test(statistic, Null.HIDDEN, _hidden(density, effect))
     group = second_mode(pools, density, statistic) if Null.MODE in statistic.nulls else None
     if group and group.certainty > NEGLIGIBLE:
         yield Test(statistic, Null.MODE, _vouched(group, trusted))
@@ -66,6 +66,12 @@ def _fit(statistic: Statistic, sample: Sources, weights: Floats) -> Iterator[Tes
         density += 1 / (len(density) * pools.weights.sum())  # one more source, anywhere
         honest, bad = density * (effect < 1), density * (effect >= 1)
         yield Test(statistic, Null.LIMIT, Split.of_group(honest, bad))
+
+
+def _hidden(density: Floats, effect: Floats) -> Split:
+    """Being among the most suspect counts as far as the difference is large enough to matter."""
+    bad = shaded(density) * (effect.clip(0, 1) + SLIGHT)
+    return Split(normalised(density), normalised(bad), HIDDEN * bad.sum())
 
 
 def _vouched(split: Split, trusted: Reals) -> Split:
