@@ -12,9 +12,10 @@ from ..results import ITEMS, VERDICTS, Summary
 from ..store.export import EXPORTED, ITEM_COLUMNS
 from ..windows import Window, iso
 from .catalog import NEARBY_SUMMARIES, Catalog, NotFoundError
-from .evidence import Evidence, Track
+from .evidence import Evidence
 from .items import Item, select_items
 from .query import Query, select
+from .tracks import Track
 
 Json = dict[str, Any]
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from ...estimators.batches import Floats
 from ..results import Amounts, Profile, Ring
+from .measure import flags_moved
 from .query import has_status
-from .wording import flags_moved
 
 ORDERED_BARS = 12  # a scale of 0 to 10 and its missing values; longer ones are merged
 DENSITY_BINS = 28

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from ...estimators.batches import Floats
 from ...estimators.scoring.scores import Spread
 from ..decision import Decision
 from ..errors import SourcesieveError, suggest
@@ -19,11 +18,11 @@ from ..text.labels import is_altered, label, resolve
 from ..windows import Window
 from .catalog import NEARBY_VERDICTS, NEARBY_WINDOWS, Catalog, NotFoundError
 from .confusion import Confusion, confusions
+from .tracks import Track, tracks_of
 
 COVERAGE = 0.95  # of honest sources, whose share of a cell lies inside the range shown
 CELLS_SHOWN = 10  # of a column without an order
 _NAMES_COMPARED = 2_000  # with a name that was not found
-_VOLUME = "records"  # among the tracked figures
 _PAST_COLUMNS = ["source", "records", "score", "status"]
 _AS_STORED = [*_PAST_COLUMNS, "reason", "probability", "changed_since", *UNEXPLAINED]
 
@@ -75,27 +74,6 @@ class Sighting:
     records: int
     score: float
     status: str
-
-
-@dataclass(frozen=True)
-class Track:
-    """A figure in which a source is compared with its own past."""
-
-    name: str
-    figures: Floats
-    """[windows, 3]: its value, and the ends of the range that was expected; NaN where unknown."""
-    at: int
-    """The window that the evidence is about."""
-
-    @property
-    def outside(self) -> Floats:
-        """For each window, how far the value is above the range or, if negative, below it."""
-        value, low, high = self.figures.T
-        return np.where(value > high, value - high, np.where(value < low, value - low, 0))
-
-    @property
-    def is_outside(self) -> bool:
-        return bool(self.outside[self.at])
 
 
 @dataclass(frozen=True)
@@ -209,7 +187,7 @@ def gather(
                 Sighting(windows[at], seen["records"], seen["score"], seen["status"])
                 for at, seen in past[row["source"]].items()
             ),
-            tracks=_tracks(summary, read, past[row["source"]], row["changed_since"]),
+            tracks=tracks_of(summary, read, past[row["source"]], row["changed_since"]),
             standing=catalog.history.standing(summary.segment, row["source"]),
             signals=catalog.history.signals(summary.window, summary.segment),
         )
@@ -230,32 +208,6 @@ def _past(
                 past[row["source"]][len(read)] = row
             read.append(other)
     return read, past
-
-
-def _tracks(
-    summary: Summary, read: Sequence[Summary], rows: dict[int, dict[str, Any]], since: int | None
-) -> tuple[Track, ...]:
-    """Windows may track different figures, so they are matched by name."""
-    places = {name: place for place, name in enumerate(summary.tracked)}
-    figures = np.full((len(places) + 1, len(read), 3), np.nan)  # the last takes all others
-    volume = figures[places.get(_VOLUME, -1)]
-    for at, row in rows.items():
-        if row.get("tracked"):
-            own = [places.get(name, -1) for name in read[at].tracked]
-            figures[own, at] = np.array(row["tracked"], float).reshape(-1, 3)
-        elif row["status"] == "silent":  # what was last expected of it still holds
-            volume[at] = 0, *volume[at - 1, 1:]
-    now = next((at for at, other in enumerate(read) if other.window == summary.window), 0)
-    first = next((at for at, other in enumerate(read) if other.window.start == since), now)
-    tracks = (Track(name, figures[place], now) for name, place in places.items())
-
-    def urgency(track: Track) -> tuple[float, float]:
-        """How far it has been outside since the source changed, in widths of the range."""
-        _, low, high = track.figures.T
-        far = np.abs(track.outside) / np.where(high > low, high - low, 1)
-        return -far[first : now + 1].sum(), -far.sum()
-
-    return tuple(sorted((t for t in tracks if np.isfinite(t.figures[:, 0]).any()), key=urgency))
 
 
 def _histograms(

@@ -133,7 +133,7 @@ def store_report(store: Store, windows: Sequence[Window] | None = None) -> str:
     while True:
         kept = best[: max(round(MAX_RESULTS * room**0.5), 1)]
         source_pages = int(min(MAX_SOURCE_PAGES, MAX_SOURCE_CELLS / cells) * room)
-        parts = list(_share_out(catalog, kept, source_pages, rows := int(MAX_ROWS * room)))
+        parts = list(_with_sources(catalog, kept, source_pages, rows := int(MAX_ROWS * room)))
         parts = list(_with_items(catalog, parts, source_pages // ITEM_PART, rows // ITEM_PART))
         html = _render(catalog, parts, whole)
         if (size := len(html.encode())) < MAX_BYTES or (len(kept), source_pages) == (1, 0):
@@ -169,15 +169,15 @@ def _notices(summary: Summary) -> int:
     return summary.silent_sources + len(summary.changed_trusted)
 
 
-def _share_out(
+def _with_sources(
     catalog: Catalog, kept: Sequence[Summary], source_pages: int, rows: int
 ) -> Iterator[_Part]:
     """Sources with a finding get pages first, in whichever result. The others get what is left."""
     sizes = np.array([summary.sources + summary.silent_sources for summary in kept])
     findings = np.array([summary.flagged_sources + _notices(summary) for summary in kept])
-    paged = _share(findings, source_pages)
-    paged += _share(sizes - paged, source_pages - paged.sum())
-    listed = np.maximum(_share(sizes.clip(max=RESULT_ROWS), rows), paged.clip(pages.PAGE_ROWS))
+    paged = _allot(findings, source_pages)
+    paged += _allot(sizes - paged, source_pages - paged.sum())
+    listed = np.maximum(_allot(sizes.clip(max=RESULT_ROWS), rows), paged.clip(pages.PAGE_ROWS))
     for summary, count, most in zip(
         kept, paged.tolist(), listed.clip(max=sizes).tolist(), strict=True
     ):
@@ -190,15 +190,15 @@ def _share_out(
 def _with_items(catalog: Catalog, parts: Sequence[_Part], paged: int, rows: int) -> Iterator[_Part]:
     """The most moved of each result."""
     claims = np.array([part.summary.items for part in parts])
-    shares = _share(claims * len(catalog.config.values), rows), _share(claims, paged)
-    for part, most, count in zip(parts, *(share.tolist() for share in shares), strict=True):
+    allotted = _allot(claims * len(catalog.config.values), rows), _allot(claims, paged)
+    for part, most, count in zip(parts, *(own.tolist() for own in allotted), strict=True):
         best = select_items(catalog.items(part.summary, ITEM_COLUMNS), Query(), most)[0]
         names = best["context"].unique()[:count].to_pylist()
         yield replace(part, item_rows=max(most, pages.PAGE_ROWS), items=names)
 
 
-def _share(claims: np.ndarray, budget: int) -> np.ndarray:
-    """The first claim gets up to half. The rest is shared evenly, as far as it is claimed."""
+def _allot(claims: np.ndarray, budget: int) -> np.ndarray:
+    """The first claim gets up to half. The rest is split evenly, as far as it is claimed."""
     given = np.zeros_like(claims)
     given[0] = min(claims[0], budget // 2)
     for done, at in enumerate(np.argsort(claims - given, kind="stable")):

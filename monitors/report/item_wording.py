@@ -1,9 +1,9 @@
 """An item's findings as words. A `row` is one item in one column."""
 
 from ..results import Summary
+from .figures import counted, rounded, share
 from .items import Row
 from .names import name
-from .wording import counted, rounded, share
 
 VERDICTS = {
     "bombed": "Sources that lost their weight pulled it down.",

@@ -20,7 +20,7 @@ from ..results import Profile, Summary
 from ..store.export import ITEM_COLUMNS
 from ..text.escapes import printable
 from ..text.labels import label
-from . import charts, item_wording, names, timeline, wording
+from . import charts, figures, item_wording, measure, names, timeline, wording
 from .catalog import Catalog
 from .elsewhere import Elsewhere, search_elsewhere
 from .evidence import COVERAGE, Evidence
@@ -49,16 +49,16 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"charts": charts, "over_time": timeline, "say": wording}
-_templates.globals |= {"item_say": item_wording, "COLUMNS_SHOWN": COLUMNS_SHOWN}
+_templates.globals |= {"charts": charts, "over_time": timeline, "measures": measure}
+_templates.globals |= {"say": wording, "item_say": item_wording, "COLUMNS_SHOWN": COLUMNS_SHOWN}
 _templates.globals |= {"PAGE_ROWS": PAGE_ROWS, "MENU_ITEMS": MENU_ITEMS, "COVERAGE": COVERAGE}
 _templates.filters |= {
     "name": names.name,
     "printable": printable,
     "label": label,
-    "share": wording.share,
-    "counted": wording.counted,
-    "period": wording.period,
+    "share": figures.share,
+    "counted": figures.counted,
+    "period": figures.period,
     "commas": "{:,}".format,
     "percent": "{:.1%}".format,
 }
@@ -154,7 +154,7 @@ def items(
     address = partial(links.items, summary.window, summary.segment)
     return _page(
         "items.html",
-        wording.counted(summary.items, "item"),
+        figures.counted(summary.items, "item"),
         config=catalog.config,
         summary=summary,
         links=links,
@@ -185,7 +185,7 @@ def standings(catalog: Catalog, segment: str | None, links: Links, query: Query,
     listed = flagged[query.offset : query.offset + rows].to_pylist()
     return _page(
         "standings.html",
-        f"{wording.counted(count, 'source')} stand{'s' * (count == 1)} flagged",
+        f"{figures.counted(count, 'source')} stand{'s' * (count == 1)} flagged",
         segment=segment,
         newest=catalog.history.newest,
         links=links,
@@ -248,8 +248,8 @@ def _elsewhere(catalog: Catalog, summary: Summary, listing: Listing) -> Elsewher
 
 def _most_moved(profiles: Sequence[Profile]) -> list[Profile]:
     """Those with something to draw, and users' own columns before comparisons."""
-    varied = [profile for profile in profiles if wording.varies(profile)]
+    varied = [profile for profile in profiles if measure.varies(profile)]
     return sorted(
         varied,
-        key=lambda p: (p.kind not in wording.PLAIN_KINDS, -wording.flags_moved(p), -p.distance),
+        key=lambda p: (p.kind not in measure.PLAIN_KINDS, -measure.flags_moved(p), -p.distance),
     )

@@ -10,8 +10,8 @@ from ...estimators.batches import Floats
 from ..config import Config
 from ..results import Summary
 from ..windows import Window
-from .evidence import Track
-from .wording import Measure
+from .measure import Measure
+from .tracks import Track
 
 GAP_SLOTS = 48  # shared by all gaps, so that a stray year does not crush the rest
 

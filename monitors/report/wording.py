@@ -2,32 +2,27 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..config import Config
-from ..counts.alphabet import OTHER, RARE
 from ..history.standing import Standing
 from ..history.update import Signals
 from ..judge.decided_precision import Precision
 from ..judge.reasons import RING_ENDING
-from ..results import Amounts, Profile, Ring, Summary
+from ..results import Ring, Summary
 from ..text.escapes import printable
-from ..windows import ALL_TIME, Window, iso
 from .confusion import Confusion
-from .evidence import Cell, Evidence, Track
+from .evidence import Cell, Evidence
+from .figures import amount as amount
+from .figures import amounts_range as amounts_range
+from .figures import counted, figure, moment, period, share
+from .figures import share_range as share_range
 from .names import name
+from .tracks import Track
 
-VISIBLE_DISTANCE = 0.02  # under this, reported and genuine bars look the same
 CROWDED = 1 / 3  # of sources flagged: with those that were missed, the bad may be half
 NOTABLE_DRIFT = 0.15  # where the alert in deploy/ fires
-PLAIN_KINDS = ("category", "number")
-_COMPARISONS = {
-    "context": "Each record beside the others on the same item",
-    "lockstep": "Ids that a source repeats, or keeps sharing with others",
-}
 STATUS_WORDS = {
     "flagged": "flagged",
     "silent": "silent",
@@ -52,79 +47,13 @@ MAJORITY_CHANGED = (
 )
 
 
-def share(fraction: float) -> str:
-    """A percentage that is 0% or 100% only when exactly so.
-
-    >>> share(0.0384), share(0.0001), share(1)
-    ('3.8%', '<0.1%', '100%')
-    """
-    if fraction < 1e-9 or fraction > 1 - 1e-9:
-        return f"{fraction:.0%}"
-    return "<0.1%" if fraction < 0.001 else ">99.9%" if fraction > 0.999 else f"{fraction:.1%}"
-
-
 def honest_range(cell: Cell) -> str:
     return f"{share(cell.low).removesuffix('%')}\N{EN DASH}{share(cell.high)}"
-
-
-def amount(number: float, like: Amounts) -> str:
-    """A number with the digits that matter in a distribution `like` this one."""
-    return rounded(number, like.quantiles[95] - like.quantiles[5] or abs(like.mean) or 1)
-
-
-def rounded(number: float, width: float) -> str:
-    """A number down to the third digit of `width`."""
-    decimals = 2 - math.floor(math.log10(min(width, 1e15)))
-    if decimals > 8 or abs(number) >= 1e12:
-        return f"{number:.6g}"
-    return f"{number:z,.{max(decimals, 0)}f}"
-
-
-def share_range(profile: Profile, cell: int) -> str:
-    """The interval of a genuine share. Results of format 1 have none."""
-    if not profile.genuine_low:
-        return ""
-    return f"{share(profile.genuine_low[cell])} to {share(profile.genuine_high[cell])}"
-
-
-def amounts_range(profile: Profile, percentile: int | None) -> str:
-    """The interval of a genuine percentile, or else of the mean."""
-    if not (profile.genuine_amounts_interval and (like := profile.genuine_amounts)):
-        return ""
-    ends = (
-        e.mean if percentile is None else e.quantiles[percentile]
-        for e in profile.genuine_amounts_interval
-    )
-    return " to ".join(amount(end, like) for end in ends)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def moment(seconds: int) -> str:
-    return iso(seconds).replace("T", " ").removesuffix("Z").removesuffix(":00")
-
-
-def period(window: Window) -> str:
-    """A window, without what its end repeats of its start.
-
-    >>> period(Window(3600, 7200))
-    '1970-01-01 01:00 to 02:00 UTC'
-    """
-    if window == ALL_TIME:
-        return "All records"
-    start, end = moment(window.start), moment(window.end)
-    return f"{start} to {end.removeprefix(start[:11])} UTC"
 
 
 def place(summary: Summary) -> str:
     segment = f", segment {name(summary.segment)}" if summary.segment else ""
     return period(summary.window) + segment
-
-
-def varies(profile: Profile) -> bool:
-    return len(profile.cells) > 1 and any(profile.naive)
 
 
 def verdict(summary: Summary) -> str:
@@ -160,100 +89,6 @@ def _flags(summary: Summary) -> str:
     if summary.insufficient_sources == summary.sources:
         return f"Too little data to judge {sources}"
     return f"None of {sources} is flagged"
-
-
-def flags_moved(profile: Profile) -> float:
-    """The total-variation distance by which the flagged sources moved a column; 0 if unknown."""
-    if not any(profile.unflagged):
-        return 0.0
-    return round(float(np.abs(np.subtract(profile.naive, profile.unflagged)).sum()) / 2, 9)
-
-
-@dataclass(frozen=True)
-class Measure:
-    """The figure that best tells what happened to a column: its mean, or one cell's share."""
-
-    column: str
-    cell: str | None
-
-    @classmethod
-    def of(cls, profile: Profile) -> "Measure":
-        """The mean of numbers, unless it hides a change that a cell shows."""
-        mean, cell = cls(profile.name, None), cls.inflated(profile)
-        if not (means := mean.read(profile)):
-            return cell
-        if (unflagged := mean.unflagged(profile)) is not None:
-            means = means[0], unflagged
-        unmoved = len({mean.write(figure, profile) for figure in means}) == 1
-        return (
-            cell
-            if unmoved and (flags_moved(profile) or profile.distance) > VISIBLE_DISTANCE
-            else mean
-        )
-
-    @classmethod
-    def inflated(cls, profile: Profile) -> "Measure":
-        """The cell that the flagged sources raised most, or else that is most above genuine."""
-        without = profile.unflagged if flags_moved(profile) else profile.genuine
-        return cls(profile.name, profile.cells[np.subtract(profile.naive, without).argmax()])
-
-    def __str__(self) -> str:
-        if self.cell is None:
-            return f"Mean {name(self.column)}"
-        return f"Share of {name(self.column)} “{name(self.cell)}”"
-
-    def read(self, profile: Profile) -> tuple[float, float] | None:
-        """The reported and the genuine figure, if the profile has them."""
-        if profile.name != self.column:
-            return None
-        if self.cell in profile.cells:
-            at = profile.cells.index(self.cell)
-            return profile.naive[at], profile.genuine[at]
-        if self.cell is None and profile.naive_amounts and profile.genuine_amounts:
-            return profile.naive_amounts.mean, profile.genuine_amounts.mean
-        unpooled = profile.kind == "category" and not {OTHER, RARE} & set(profile.cells)
-        return (0, 0) if self.cell is not None and unpooled else None
-
-    def unflagged(self, profile: Profile) -> float | None:
-        """The reported figure without the flagged sources, if they changed the column."""
-        if not flags_moved(profile):
-            return None
-        if self.cell is None:
-            return profile.unflagged_mean
-        return dict(zip(profile.cells, profile.unflagged, strict=True)).get(self.cell)
-
-    def interval(self, profile: Profile) -> str:
-        """Where the truth of the genuine figure lies; empty if the profile does not say."""
-        if self.cell is None:
-            return amounts_range(profile, None)
-        return (
-            share_range(profile, profile.cells.index(self.cell))
-            if self.cell in profile.cells
-            else ""
-        )
-
-    def write(self, figure: float, profile: Profile) -> str:
-        like = profile.genuine_amounts
-        return amount(figure, like) if self.cell is None and like else share(figure)
-
-
-def headlines(profiles: Sequence[Profile]) -> list[tuple[Measure, Profile]]:
-    """Two figures from the first profiles, in the user's own columns if there are any."""
-    plain = [profile for profile in profiles if profile.kind in PLAIN_KINDS] or profiles[:1]
-    found = {pick(p): p for pick in (Measure.of, Measure.inflated) for p in plain}
-    return list(found.items())[:2]
-
-
-def effect(profile: Profile) -> str:
-    """Such as `Mean rating 4.31 as reported, 3.92 genuine (3.85 to 3.97)`."""
-    if profile.kind in _COMPARISONS:
-        return _COMPARISONS[profile.kind]
-    measure = Measure.of(profile)
-    reported, genuine = (measure.write(x, profile) for x in measure.read(profile) or ())
-    within = f" ({interval})" if (interval := measure.interval(profile)) else ""
-    if (unflagged := measure.unflagged(profile)) is not None:
-        genuine = f"{measure.write(unflagged, profile)} without the flagged, {genuine}"
-    return f"{measure} {reported} as reported, {genuine} genuine{within}"
 
 
 def ring_finding(ring: Ring) -> str:
@@ -387,16 +222,6 @@ def doubt(evidence: Evidence, config: Config) -> str:
     if evidence.broke_from_past:
         return "A change is not always a fault: one that was intended looks the same."
     return false_flags(evidence.summary, config) if evidence.status == "flagged" else NOT_CLEARED
-
-
-def figure(number: float, span: float) -> str:
-    """A number of any size, with two digits of the `span` that it is compared with, if any.
-
-    >>> figure(12345.6, 500), figure(1013.254, 0.5), figure(0.012345, 0), figure(3e20, 1)
-    ('12,346', '1,013.25', '0.0123', '3e+20')
-    """
-    text = rounded(number, 10 * span if span > 0 else abs(number) or 1)
-    return re.sub(r"\.0*$|(\.\d*[1-9])0+$", r"\1", text)
 
 
 def reading(track: Track) -> str:

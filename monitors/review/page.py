@@ -6,7 +6,7 @@ import jinja2
 from markupsafe import Markup
 
 from ..history.update import History
-from ..report import names, pages, wording
+from ..report import figures, names, pages, wording
 from ..report.catalog import Catalog
 from ..report.evidence import gather
 from ..report.links import Links
@@ -25,7 +25,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals["STATUS_WORDS"] = wording.STATUS_WORDS
-_templates.filters |= {"name": names.name, "counted": wording.counted, "share": wording.share}
+_templates.filters |= {"name": names.name, "counted": figures.counted, "share": figures.share}
 
 
 def queue_page(queue: Queue, history: History, token: str, nonce: str) -> str:

@@ -9,7 +9,6 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
@@ -30,11 +29,9 @@ from .checkpoint import Checkpoint
 from .closed_counts import ClosedCounts
 from .closing import judge_windows
 from .housekeeping import expire
-from .inputs.brokers import Topic
-from .inputs.folder import FolderReader
 from .inputs.kafka import KafkaReader
+from .inputs.locations import describe, open_reader
 from .inputs.reader import Delivery, Reader
-from .inputs.stdin import StdinReader
 from .notices import Notices
 from .open_counts import WINDOWS_PER_RUN, OpenCounts, between
 from .recovery import starting_point
@@ -55,13 +52,13 @@ def open_watch(location: str, config: Config, out: str) -> Iterator["Watch"]:
     """`location` is `kafka://BROKER/TOPIC`, a folder, glob or file, or `-`."""
     if not config.window:
         raise ConfigError("watch needs --time and --window")
-    described = _describe(location)
+    described = describe(location)
     if "://" in out:
         raise ConfigError(f"on one machine, watch needs a local folder as --out, not {out}")
     with sole_writer(out):
         saved = starting_point(Folder(out), described, config)
         config = checkpoint.resumed_config(config, described, saved)
-        with closing(_reader(location, config, saved.position, out)) as reader:
+        with closing(open_reader(location, config, saved.position, out)) as reader:
             record_given(store := Store.create(out, config))
             watch = Watch(reader, store, saved)
             del saved  # or its counts would stay in memory
@@ -84,10 +81,10 @@ class Watch:
         self._dead_letters = saved.dead_letters
         self._saved_ledger, self._next_checkpoint = saved.ledger, 0.0
         self._decided, self._next_look = saved.decided, 0.0
-        for (
-            estimator
-        ) in saved.estimators.values():  # a lateness raised since must not reopen a window
-            estimator.time = max(estimator.time, saved.stored_until + store.config.live.lateness)
+        # A lateness that was raised since must not reopen a window.
+        reached = saved.stored_until + store.config.live.lateness
+        for estimator in saved.estimators.values():
+            estimator.time = max(estimator.time, reached)
 
     @property
     def is_amending(self) -> bool:
@@ -146,9 +143,7 @@ class Watch:
 
     def _reopen(self, slices: list[int]) -> None:
         until = self._stored_until
-        windows = windows_over(
-            (time_slice for time_slice in slices if time_slice < until), self.store.config
-        )
+        windows = windows_over((start for start in slices if start < until), self.store.config)
         self._reopened.update(window.end for window in windows if window.end <= until)
 
     def _follow_decisions(self) -> None:
@@ -273,20 +268,3 @@ class Watch:
 def _after_a_rest(started: float, share: float) -> float:
     """When to repeat what has just been done, so that it takes only a share of the time."""
     return time.monotonic() + max(_MIN_REST_SECONDS, (time.monotonic() - started) / share)
-
-
-def _describe(location: str) -> str:
-    """What must stay the same for a checkpoint to apply. Brokers and folders may move."""
-    if location.startswith("kafka://"):
-        return f"the topic {Topic.parse(location).name}"
-    if location.startswith(("pubsub://", "http://", "https://")):
-        raise ConfigError("on one machine, watch reads kafka://BROKER:9092/TOPIC, a folder or -")
-    return "standard input" if location == "-" else "files"
-
-
-def _reader(location: str, config: Config, position: dict[str, Any], out: str) -> Reader:
-    if location.startswith("kafka://"):
-        return KafkaReader(location, config, position)
-    if location == "-":
-        return StdinReader(config)
-    return FolderReader(location, config, position, out)

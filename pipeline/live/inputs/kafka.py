@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import filterfalse
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,8 @@ from .brokers import (
     schema_registry,
 )
 from .commits import Committer
-from .messages import MAX_BATCH_BYTES, parse_messages, unreadable_batch
+from .consuming import MAX_MESSAGES, Consumed, consume, run_ends
+from .messages import parse_messages, unreadable_batch
 from .reader import WAIT_SECONDS, Delivery, Reader
 from .registry import UnavailableError
 
@@ -32,8 +33,6 @@ log = logging.getLogger("sourcesieve.watch")
 
 FROM_THE_END = ("latest", "largest", "end")  # values of auto.offset.reset
 
-_MAX_MESSAGES = 100_000  # in one batch
-_MESSAGES_AT_A_TIME = 500  # stay in the processor's cache, which halves their cost
 _REQUEST_SECONDS = 3
 _METADATA_SECONDS = 10  # between looks for new partitions, and between warnings
 _REFUSALS = ("_AUTHENTICATION", "_SSL", "TOPIC_AUTHORIZATION_FAILED")
@@ -43,23 +42,13 @@ _DEFAULTS: dict[str, Any] = {
     "client.id": "sourcesieve",
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 10,  # the default of a second stalls a replay
-    "queued.min.messages": 2 * _MAX_MESSAGES,
+    "queued.min.messages": 2 * MAX_MESSAGES,
 }
 _FIXED = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "enable.partition.eof": True,
 }
-
-
-class _Consumed(NamedTuple):
-    payloads: list[bytes]
-    labels: np.ndarray
-    """Rows of their partitions, offsets and timestamps."""
-    epochs: dict[int, int | None]
-    """The leader epoch of each partition's last message."""
-    events: list[Any]
-    size: int
 
 
 class KafkaReader(Reader):
@@ -88,7 +77,7 @@ class KafkaReader(Reader):
         """The last monotonic time at which messages were out of reach."""
         self._refusal = ""
         self._registry = schema_registry(config.live.kafka)
-        self._waiting: _Consumed | None = None  # for the registry; `position` is still before them
+        self._waiting: Consumed | None = None  # for the registry; `position` is still before them
         settings = _DEFAULTS | client_settings(self._topic, config.live.kafka)
         self._skip_old = not saved and settings.get("auto.offset.reset") in FROM_THE_END
         self._settings = settings | _FIXED
@@ -109,7 +98,7 @@ class KafkaReader(Reader):
     def read(self) -> list[Delivery]:
         if not self.partitions or time.monotonic() - self._looked > _METADATA_SECONDS:
             self._find_partitions()
-        self._waiting = self._waiting or self._consume()
+        self._waiting = self._waiting or consume(self._consumer)
         payloads, labels, epochs, events, size = self._waiting
         try:
             decoders = self._registry.decoders(payloads) if self._registry else None
@@ -173,31 +162,10 @@ class KafkaReader(Reader):
         self._consumer.close()
         self._committer.close(_REQUEST_SECONDS)
 
-    def _consume(self) -> _Consumed:
-        error, deadline = self._kafka.Message.error, time.monotonic() + WAIT_SECONDS
-        payloads, labels, events, size = [], [np.empty((3, 0), np.int64)], [], 0
-        epochs: dict[int, int | None] = {}
-        while (left := deadline - time.monotonic()) > 0:
-            messages = self._consumer.consume(_MESSAGES_AT_A_TIME, left)
-            if any(map(error, messages)):
-                events += list(filter(error, messages))
-                messages = list(filterfalse(error, messages))
-            values = [message.value() or b"" for message in messages]
-            numbers = [message.partition() for message in messages]
-            numbers += [message.offset() for message in messages]
-            numbers += [message.timestamp()[1] for message in messages]
-            labels.append(np.fromiter(numbers, np.int64, len(numbers)).reshape(3, -1))
-            epochs |= {numbers[n]: messages[n].leader_epoch() for n in _run_ends(labels[-1][0])}
-            payloads += values
-            size += sum(map(len, values))
-            if len(payloads) >= _MAX_MESSAGES or size >= MAX_BATCH_BYTES:
-                break
-        return _Consumed(payloads, np.hstack(labels), epochs, events, size)
-
     def _advance(self, partitions: np.ndarray, offsets: np.ndarray) -> dict[int, int]:
         """Move past these messages, and give the new offsets of their partitions."""
         reached, first = {}, 0
-        for last in _run_ends(partitions):
+        for last in run_ends(partitions):
             self._move(at := int(partitions[last]), int(offsets[first]))
             reached[at] = self._offsets[at] = int(offsets[last]) + 1
             first = last + 1
@@ -303,7 +271,3 @@ class KafkaReader(Reader):
         if time.monotonic() - self._warned > _METADATA_SECONDS:
             log.warning(message)
             self._warned = time.monotonic()
-
-
-def _run_ends(partitions: np.ndarray) -> list[int]:
-    return np.flatnonzero(np.diff(partitions, append=-1)).tolist()

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from sourcesieve.monitors.report import charts, timeline, wording
+from sourcesieve.monitors.report import charts, timeline
+from sourcesieve.monitors.report.measure import Measure, effect
 from tests.monitors.report.shown import HOSTILE_VALUE
 from tests.monitors.stored import given, new_store, put_judged, window_at
 
@@ -38,7 +39,7 @@ def test_merged_bars_lose_no_records(tmp_path):
 def test_a_value_that_first_appears_with_an_attack_rises_from_nothing(store):
     summaries = [store.summaries(window)[0] for window in store.windows()]
     axis = timeline.Axis.of(store.windows(), store.config)
-    curves = timeline.trend(wording.Measure("colour", HOSTILE_VALUE), summaries, axis)
+    curves = timeline.trend(Measure("colour", HOSTILE_VALUE), summaries, axis)
     assert curves.paths["line reported"].startswith("M0.5 100h0L1.5 ")
     assert (curves.low, curves.high) == pytest.approx((0, 0.9 * 11 / 101), abs=0.01)
 
@@ -48,7 +49,7 @@ def test_a_rare_category_that_was_inflated_is_drawn_and_named(tmp_path):
     values[:2, :200] = "planted"
     profile = profile_of(tmp_path, values)
     assert "planted" in [row[0] for row in charts.bars(profile, profile.naive).rows]
-    assert wording.effect(profile).startswith("Share of v “planted” 3.3% as reported")
+    assert effect(profile).startswith("Share of v “planted” 3.3% as reported")
 
 
 @pytest.mark.parametrize(("missing", "slots"), [(0, 0), (24, 24), (100_000, timeline.GAP_SLOTS)])
@@ -57,5 +58,5 @@ def test_missing_windows_leave_a_gap_and_break_the_line(tmp_path, missing, slots
     windows = [window_at(store, number) for number in (0, 1, 2 + missing, 3 + missing)]
     axis = timeline.Axis.of(windows, store.config)
     assert list(axis.places.values()) == [0, 1, 2 + slots, 3 + slots]
-    plot = timeline.trend(wording.Measure("v", "a"), [given(w).summary for w in windows], axis)
+    plot = timeline.trend(Measure("v", "a"), [given(w).summary for w in windows], axis)
     assert plot.paths["line genuine"].count("M") == 1 + len(axis.gaps) == 1 + bool(missing)
