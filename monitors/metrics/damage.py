@@ -42,9 +42,9 @@ class CheckedStore(Store):
         self._next_check = time.monotonic() + SECONDS_BETWEEN_CHECKS
         with suppress(SourcesieveError):  # a store that is out of reach has a metric of its own
             for window in self.damaged.copy():
-                if not self._is_stored(window) or self.is_readable(window):
+                if not self.has(window) or self.is_readable(window):
                     self.damaged.discard(window)
-            if newest and self._is_stored(newest):
+            if newest and self.has(newest):
                 state = newest, self.folder.stamps(f"verdicts/{newest.name}")
                 if state != self._sound and self.is_readable(newest):
                     self._sound = state
@@ -54,10 +54,7 @@ class CheckedStore(Store):
         try:
             yield
         except SourcesieveError as error:
-            if window not in self.damaged and self._is_stored(window):  # else it has just expired
+            if window not in self.damaged and self.has(window):  # else it has just expired
                 log.error("The window %s cannot be read: %s", window, error)
                 self.damaged.add(window)
             raise
-
-    def _is_stored(self, window: Window) -> bool:
-        return self.folder.exists(f"windows/{window.name}.json")

@@ -36,12 +36,12 @@ RING_COLOURS = 3  # in style.css. Further rings are grey, and folded away
 OVERVIEW_COLUMNS = ["source", "records", "score", "status", "ring", "reason", "map_x", "map_y"]
 
 
-def asset(name: str) -> str:
-    return files(__package__).joinpath("templates", name).read_text("utf-8")
+def asset(name: str, package: str = __package__) -> str:
+    return files(package).joinpath("templates", name).read_text("utf-8")
 
 
 _STYLE = asset("style.css")
-_templates = jinja2.Environment(
+templates = jinja2.Environment(
     loader=jinja2.FunctionLoader(asset),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
@@ -49,10 +49,10 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"charts": charts, "over_time": timeline, "measures": measure}
-_templates.globals |= {"say": wording, "item_say": item_wording, "COLUMNS_SHOWN": COLUMNS_SHOWN}
-_templates.globals |= {"PAGE_ROWS": PAGE_ROWS, "MENU_ITEMS": MENU_ITEMS, "COVERAGE": COVERAGE}
-_templates.filters |= {
+templates.globals |= {"charts": charts, "over_time": timeline, "measures": measure}
+templates.globals |= {"say": wording, "item_say": item_wording, "COLUMNS_SHOWN": COLUMNS_SHOWN}
+templates.globals |= {"PAGE_ROWS": PAGE_ROWS, "MENU_ITEMS": MENU_ITEMS, "COVERAGE": COVERAGE}
+templates.filters |= {
     "name": names.name,
     "printable": printable,
     "label": label,
@@ -199,7 +199,7 @@ def message(title: str, text: str, home: str | None = None) -> Page:
 
 def document(page: Page, script: str = "", **extras: Any) -> str:
     """A whole HTML document, which can load nothing and run no script but `script`."""
-    return _templates.get_template("document.html").render(
+    return templates.get_template("document.html").render(
         title=page.title,
         body=Markup(page.body),
         style=Markup(_STYLE),
@@ -224,7 +224,7 @@ def _hash(text: str) -> str:
 
 
 def _page(template: str, title: str, **context: Any) -> Page:
-    return Page(title, _templates.get_template(template).render(title=title, **context))
+    return Page(title, templates.get_template(template).render(title=title, **context))
 
 
 def _newer(catalog: Catalog, summary: Summary) -> Summary | None:

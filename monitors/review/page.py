@@ -1,12 +1,12 @@
 """The queue's one page: the keys, the report's evidence on a source, and what comes next."""
 
-from importlib.resources import files
+from functools import partial
 
 import jinja2
 from markupsafe import Markup
 
 from ..history.update import History
-from ..report import figures, names, pages, wording
+from ..report import pages, wording
 from ..report.catalog import Catalog
 from ..report.evidence import gather
 from ..report.links import Links
@@ -15,17 +15,9 @@ from .queue import Queue
 
 NEXT_SHOWN, MEMBERS_SHOWN = 8, 12
 
-_templates = jinja2.Environment(
-    loader=jinja2.FunctionLoader(
-        lambda name: files(__package__).joinpath("templates", name).read_text("utf-8")
-    ),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
+_templates = pages.templates.overlay(
+    loader=jinja2.FunctionLoader(partial(pages.asset, package=__package__))
 )
-_templates.globals["STATUS_WORDS"] = wording.STATUS_WORDS
-_templates.filters |= {"name": names.name, "counted": figures.counted, "share": figures.share}
 
 
 def queue_page(queue: Queue, history: History, token: str, nonce: str) -> str:

@@ -28,7 +28,7 @@ _OPTIONS = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 
 
 def pack_counts(slices: Iterable[tuple[int, Counts]]) -> pa.Buffer:
-    """From each slice's start and its table without `time_slice`. Equal tables give equal bytes."""
+    """From each slice's start and its table without `slice`. Equal tables give equal bytes."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for time_slice, table in slices:
@@ -43,7 +43,7 @@ def pack_counts(slices: Iterable[tuple[int, Counts]]) -> pa.Buffer:
 
 
 def read_counts(folder: Folder, name: str, slices: Container[int]) -> Iterator[Counts]:
-    """A table, led by `time_slice`, for each of these slices that the file has."""
+    """A table, led by `slice`, for each of these slices that the file has."""
     with folder.open(name) as file:
         try:
             archive = zipfile.ZipFile(file)

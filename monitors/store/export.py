@@ -40,9 +40,9 @@ def write_sheet(sink: BinaryIO | pa.NativeFile, table: pa.Table, header: bool = 
     if header:
         sink.write(",".join(table.column_names).encode() + b"\n")
     columns = [defuse_formulas(c) if c.type == pa.string() else c for c in table.columns]
-    for batch in pa.table(columns, table.column_names).to_batches():
-        if len(batch):  # for an empty one, Arrow writes out whatever its buffer last held
-            csv.write_csv(batch, sink, csv.WriteOptions(include_header=False))
+    for record_batch in pa.table(columns, table.column_names).to_batches():
+        if len(record_batch):  # for an empty one, Arrow writes out whatever its buffer last held
+            csv.write_csv(record_batch, sink, csv.WriteOptions(include_header=False))
 
 
 def write_csv(sink: BinaryIO, store: Store, windows: Sequence[Window]) -> None:

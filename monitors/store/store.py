@@ -187,9 +187,9 @@ class Store:
         self.folder.delete(_manifest_name(window))
         self.folder.delete(f"verdicts/{window.name}")
 
-    def write_dead_letters(self, letters: pa.Table, name: str | None = None) -> str:
+    def write_dead_letters(self, dead_letters: pa.Table, name: str | None = None) -> str:
         """Keep rejected and late records as JSON Lines, and give the file's name."""
-        lines = json_lines(letters, space=" ")
+        lines = json_lines(dead_letters, space=" ")
         self.folder.write(name := f"dead-letters/{name or digest(lines)}.jsonl", lines)
         return name
 

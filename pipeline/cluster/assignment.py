@@ -64,11 +64,11 @@ class PartitionAssignment:
         return not self.reader.backlog and time.monotonic() - self._opened > _CONNECTING_SECONDS
 
     def read(self) -> list[Batch]:
-        batches = self.stream.receive(self.reader.read())
+        record_batches = self.stream.receive(self.reader.read())
         if time.monotonic() - self._looked >= self.stream.config.live.idle:
             self.stream.lead_elsewhere = min(self._lead_of_topic(), int(time.time()))
             self._looked = time.monotonic()
-        return batches
+        return record_batches
 
     def close(self) -> None:
         self.reader.close()

@@ -68,10 +68,10 @@ def watch_on_cluster(
         run_job(lambda pipeline: build_watch(pipeline | read, store, name), options, streaming=True)
 
 
-def build_watch(batches: beam.PCollection, store: Store, name: str) -> None:
-    """The batches' watermark must follow their arrivals. `name` is that of the job's ledger."""
+def build_watch(record_batches: beam.PCollection, store: Store, name: str) -> None:
+    """The input's watermark must follow its arrivals. `name` is that of the job's ledger."""
     job = Job(store.config, store, follows_log=True, streaming=True, sharded=True, final=True)
-    added = judge_counted(batches | CountRecords(store.config, streaming=True), job).counted
+    added = judge_counted(record_batches | CountRecords(store.config, streaming=True), job).counted
     _ = (added.ledgers, added.dead_letters) | KeepRecordCounts(store, name)
 
 

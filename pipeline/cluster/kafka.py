@@ -1,7 +1,8 @@
 """Reading Kafka on a cluster, with the reader and the watermarks of a local `watch`.
 
 Beam's own Kafka connector hands Python one record at a time, and any producer's timestamp moves
-its watermark. Here an element is a batch, and the runner's checkpoints hold offsets and watermarks.
+its watermark. Here an element is a record batch, and the runner's checkpoints hold offsets and
+watermarks.
 """
 
 import time
@@ -21,7 +22,8 @@ from ..records.times import EARLIEST, SECOND
 from .assignment import PartitionAssignment
 
 _TURN_SECONDS = 2  # how long a reader with a backlog reads before it lets the runner checkpoint
-_MAX_PAUSE_SECONDS, _PAUSES_IN_A_PANE = 10, 30  # fuller batches make for less state in the runner
+# Fuller record batches make for less state in the runner.
+_MAX_PAUSE_SECONDS, _PAUSES_IN_A_SLICE = 10, 30
 _MAX_REST_SECONDS = 600  # then the runner has given the partitions to another worker
 
 _resting: dict[tuple[str, int], tuple["Position", PartitionAssignment, float]] = {}
@@ -29,7 +31,7 @@ _resting: dict[tuple[str, int], tuple["Position", PartitionAssignment, float]] =
 
 
 class ReadKafka(beam.PTransform):
-    """The messages at `kafka://BROKERS/TOPIC` as batches, read in `readers` parallel parts."""
+    """The messages at `kafka://BROKERS/TOPIC` as record batches, from `readers` in parallel."""
 
     def __init__(self, url: str, config: Config, readers: int) -> None:
         super().__init__()
@@ -107,12 +109,13 @@ class _Read(beam.DoFn, beam.RestrictionProvider):
             return
         assigned, ends = self._resume(which, position), time.monotonic() + _TURN_SECONDS
         while True:
-            batches = assigned.read()
+            record_batches = assigned.read()
             position = Position(assigned.state, assigned.reader.backlog)
             if not (claimed := tracker.try_claim(position)):
                 break
             reached = Timestamp(max(assigned.stream.watermark, EARLIEST // SECOND))
-            yield from (beam.window.TimestampedValue(batch, reached) for batch in batches)
+            for record_batch in record_batches:
+                yield beam.window.TimestampedValue(record_batch, reached)
             watermark.set_watermark(reached)
             if (may_rest := assigned.may_rest) or time.monotonic() > ends:
                 break
@@ -120,7 +123,7 @@ class _Read(beam.DoFn, beam.RestrictionProvider):
         _resting[self.job, which[0]] = position, assigned, time.monotonic()
         if claimed:
             assigned.reader.acknowledge()
-            pause = min(_MAX_PAUSE_SECONDS, self.config.time_slice // _PAUSES_IN_A_PANE)
+            pause = min(_MAX_PAUSE_SECONDS, self.config.time_slice // _PAUSES_IN_A_SLICE)
             tracker.defer_remainder(Duration(pause if may_rest else 0))
 
     def _resume(self, which: tuple[int, int], position: Position) -> PartitionAssignment:

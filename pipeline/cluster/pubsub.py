@@ -13,17 +13,17 @@ from apache_beam.transforms.window import FixedWindows, GlobalWindows
 from ...monitors.config import Config
 from ...monitors.errors import ConfigError
 from ..io.batch import Batch
-from ..live.inputs.messages import MAX_BATCH_BYTES, parse_messages
+from ..live.inputs.messages import MAX_PARSED_BYTES, parse_messages
 
 _URL = re.compile(r"pubsub://(?P<project>[\w.:-]+)/(?P<name>[\w.~+%-]+)")
 _MESSAGE_OVERHEAD_BYTES = 100
-_MAX_WAIT_SECONDS, _SHARDS = 10, 32  # so a thin stream makes about three batches a second
+_MAX_WAIT_SECONDS, _SHARDS = 10, 32  # so a thin stream makes about three record batches a second
 
 _Message = tuple[bytes, int]  # a payload, and its arrival in microseconds
 
 
 class ReadPubSub(beam.PTransform):
-    """The messages at `pubsub://PROJECT/SUBSCRIPTION`, as batches."""
+    """The messages at `pubsub://PROJECT/SUBSCRIPTION`, as record batches."""
 
     def __init__(self, url: str, config: Config) -> None:
         super().__init__()
@@ -38,9 +38,9 @@ class ReadPubSub(beam.PTransform):
 
 
 class ParseMessages(beam.PTransform):
-    """JSON payloads to batches. An element's timestamp is its arrival.
+    """JSON payloads to record batches. An element's timestamp is its arrival.
 
-    A streaming bundle often holds one message, and a batch costs milliseconds. So the runner
+    A streaming bundle often holds one message, and a record batch costs milliseconds. So the runner
     gathers the messages of a few seconds. No window closes within those seconds, and so none closes
     while one of its messages waits. Beam's own batching across bundles does not promise that.
     """
@@ -68,17 +68,17 @@ def _stamp(payload: bytes, timestamp: Any = beam.DoFn.TimestampParam) -> tuple[i
 
 
 def _parse(shard: tuple[int, Iterable[_Message]], name: str, config: Config) -> Iterator[Batch]:
-    for messages in _in_batches(shard[1]):
+    for messages in _by_size(shard[1]):
         payloads, arrivals = zip(*messages, strict=True)
         yield parse_messages(list(payloads), np.array(arrivals), config, name)
 
 
-def _in_batches(messages: Iterable[_Message]) -> Iterator[list[_Message]]:
-    batch, size = [], 0
+def _by_size(messages: Iterable[_Message]) -> Iterator[list[_Message]]:
+    gathered, size = [], 0
     for message in messages:
-        batch.append(message)
-        if (size := size + len(message[0]) + _MESSAGE_OVERHEAD_BYTES) >= MAX_BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        gathered.append(message)
+        if (size := size + len(message[0]) + _MESSAGE_OVERHEAD_BYTES) >= MAX_PARSED_BYTES:
+            yield gathered
+            gathered, size = [], 0
+    if gathered:
+        yield gathered

@@ -17,7 +17,7 @@ from ...monitors.counts.coded import codes, run_starts
 from ..records.times import SECOND
 
 SOURCES = 64  # those with the lowest hashes, so that two inputs sample the same ones
-_TIMES_A_BATCH = 4_096
+_MOST_TIMES_SAMPLED = 4_096
 _TRIMMED = 0.1  # of a source's records at each end, so that stragglers do not stretch its span
 _MIN_OVERLAP = 0.1  # of the shorter span; files cut at a time may share that time
 
@@ -53,13 +53,13 @@ def sample_times(names: pa.DictionaryArray, times: np.ndarray, key: int) -> np.n
     rows = np.flatnonzero(sampled[source])
     rows = rows[np.argsort(source[rows], kind="stable")]
     sizes = sizes[sampled]
-    steps = np.repeat(sizes * len(sizes) // _TIMES_A_BATCH + 1, sizes)
+    steps = np.repeat(sizes * len(sizes) // _MOST_TIMES_SAMPLED + 1, sizes)
     kept = (np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)) % steps == 0
     return np.column_stack([hashes[source[rows[kept]]], times[rows[kept]] // SECOND, steps[kept]])
 
 
 def activity_of(samples: Sequence[np.ndarray]) -> Activity:
-    """From what `sample_times` gave for each batch of an input."""
+    """From what `sample_times` gave for each record batch of an input."""
     rows = np.concatenate([np.empty((0, 3), np.int64), *samples])
     rows = rows[_among_lowest(rows[:, 0], np.unique(rows[:, 0]))]
     hashes, times, weights = rows[np.lexsort((rows[:, 1], rows[:, 0]))].T

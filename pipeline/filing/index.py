@@ -125,7 +125,7 @@ def counts_in(parts: Iterable[Part], slices: set[int]) -> Iterable[Wanted]:
 
 
 def read_wanted(wanted: Wanted, store: Store) -> Iterator[Counts]:
-    """Tables that are led by `time_slice`."""
+    """Tables that are led by `slice`."""
     name, slices = wanted
     for table in read_counts(store.folder, name, slices):
         numbers = slices[table["slice"][0].as_py()]

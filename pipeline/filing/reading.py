@@ -42,9 +42,9 @@ class Reading:
 def read_piece(piece: Piece, store: Store, key: int) -> Reading:
     config, reading, held = store.config, Reading(piece), RunningTotal()
 
-    def count(batch: Batch) -> tuple[Counted, str, np.ndarray]:
-        records = interpret(batch, config)
-        opening = opening_of(row_hashes(batch.fields[:_OPENING_RECORDS]))
+    def count(record_batch: Batch) -> tuple[Counted, str, np.ndarray]:
+        records = interpret(record_batch, config)
+        opening = opening_of(row_hashes(record_batch.fields[:_OPENING_RECORDS]))
         used = records.source.filter(records.used), records.times[records.used]
         return count_records(records, config), opening, sample_times(*used, key)
 
@@ -91,15 +91,15 @@ def with_late(part: Part, slices: Collection[int], pieces: Iterable[Piece], stor
     config, names, ledgers = store.config, [], [part.ledger]
     known = part.ledger.failing
 
-    def refuse(batch: Batch) -> Counted:
-        records = interpret(batch, config)
+    def refuse(record_batch: Batch) -> Counted:
+        records = interpret(record_batch, config)
         late = np.isin(slice_of(records.times, config), list(slices))
         return count_records(records.refuse(LATE, late), config)
 
     for counted in map_batches(refuse, pieces, config):
         if counted.ledger.late:
-            letters = counted.dead_letters.filter(pc.field("reason") == LATE)
-            names.append(store.write_dead_letters(letters))
+            dead_letters = counted.dead_letters.filter(pc.field("reason") == LATE)
+            names.append(store.write_dead_letters(dead_letters))
             failing = {n: c for n, c in counted.ledger.failing.items() if n not in known}
             ledgers.append(Ledger(examples={LATE: counted.ledger.examples[LATE]}, failing=failing))
     late = sum(part.slices[time_slice].records for time_slice in slices)
@@ -108,7 +108,7 @@ def with_late(part: Part, slices: Collection[int], pieces: Iterable[Piece], stor
 
 
 def opening_of(hashes: np.ndarray) -> str:
-    """From the `row_hashes` of a file's first batch."""
+    """From the `row_hashes` of a file's first record batch."""
     return digest(hashes[:_OPENING_RECORDS].tobytes()) if len(hashes) else ""
 
 

@@ -1,4 +1,4 @@
-"""Counting small files together, since each batch and each stored file has a fixed cost.
+"""Counting small files together, since each record batch and each stored file has a fixed cost.
 
 Their counts share one file, where the further key `input` tells them apart.
 """
@@ -59,13 +59,14 @@ def _read_together(files: Sequence[tuple[Piece, Unit]], store: Store, key: int) 
     config = store.config
     tables: list[Counts] = []
     readings: dict[int, Reading] = {}
-    for batch, file_of in parse_together((unit for _, unit in files if len(files) > 1), config):
-        records, rows = interpret(batch, config), len(batch.positions)
+    units = (unit for _, unit in files if len(files) > 1)
+    for record_batch, file_of in parse_together(units, config):
+        records, rows = interpret(record_batch, config), len(record_batch.positions)
         if len(spoilt := np.append(file_of[:rows][~records.used], file_of[rows:])):
             sound = ~np.isin(file_of, spoilt)
-            batch, file_of = only(batch, sound), file_of[sound]
-            records = interpret(batch, config)
-        hashes = row_hashes(batch.fields)
+            record_batch, file_of = only(record_batch, sound), file_of[sound]
+            records = interpret(record_batch, config)
+        hashes = row_hashes(record_batch.fields)
         for number in np.unique(file_of).tolist():
             own = slice(*np.searchsorted(file_of, [number, number + 1]))
             source = compact(records.source[own])

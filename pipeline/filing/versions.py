@@ -28,10 +28,8 @@ class Versions:
             if (old := self.parts.get(number)) and self._is_version(new, old):
                 replaced.append(self.parts.pop(number))
                 if kept := self._rolled_out(new, old):
-                    self.parts[number], new = (
-                        old.without(old.slices.keys() - kept),
-                        new.without(kept),
-                    )
+                    self.parts[number] = old.without(old.slices.keys() - kept)
+                    new = new.without(kept)
         self.replaced += bool(replaced)
         return new, replaced
 
@@ -50,18 +48,12 @@ class Versions:
         start, end = old.activity.start, old.activity.end
         if not self._config.time or new.opening == old.opening or new.stamp == old.stamp != "":
             return set()
-        goes_on = any(
-            time_slice > end and time_slice not in old.slices for time_slice in new.slices
-        )
+        goes_on = any(at > end and at not in old.slices for at in new.slices)
         if not (goes_on or new.activity.end - end > _ROLLED_SHARE * (end - start)):
             return set()
         begins = new.activity.start
-        early = (time_slice for time_slice in old.slices if time_slice <= begins)
-        return {
-            time_slice
-            for time_slice in early
-            if old.slices[time_slice] > new.slices.get(time_slice, (0, 0))
-        }
+        early = (at for at in old.slices if at <= begins)
+        return {at for at in early if old.slices[at] > new.slices.get(at, (0, 0))}
 
 
 def _clues(part: Part) -> Iterable[str]:

@@ -52,7 +52,7 @@ class Checkpoint:
 
 
 def save(folder: Folder, checkpoint: Checkpoint) -> None:
-    estimators, letters = checkpoint.estimators, checkpoint.dead_letters
+    estimators, dead_letters = checkpoint.estimators, checkpoint.dead_letters
     state = {
         "format": FORMAT_VERSION,
         "input": checkpoint.input,
@@ -67,9 +67,9 @@ def save(folder: Folder, checkpoint: Checkpoint) -> None:
         "generation": checkpoint.generation,
         "decided": checkpoint.decided,
         "ledger": _LEDGER.dump_python(checkpoint.ledger),
-        "dead_letter_file": letters.file,
+        "dead_letter_file": dead_letters.file,
     }
-    held = pa.concat_tables(letters.held) if letters.held else None
+    held = pa.concat_tables(dead_letters.held) if dead_letters.held else None
     tables = {"counts": checkpoint.counts, "dead-letters": held} | {
         f"votes-{at}": pa.table({"source": c.sources, "vote": c.votes, "heard": c.heard})
         for at, c in estimators.items()
@@ -142,9 +142,9 @@ def _assembled(state: dict[str, Any], tables: dict[str, pa.Table]) -> Checkpoint
         names = sources.combine_chunks()
         scalars.setdefault("voted", scalars["time"])
         estimators[int(at)] = WatermarkEstimator(sources=names, votes=votes, heard=heard, **scalars)
-    letters = DeadLetters(JOB_NAME, state.get("dead_letter_file", 0))
+    dead_letters = DeadLetters(JOB_NAME, state.get("dead_letter_file", 0))
     if "dead-letters" in tables:
-        letters.add(tables["dead-letters"])
+        dead_letters.add(tables["dead-letters"])
     return Checkpoint(
         input=state["input"],
         config=Config.model_validate(state["config"]),
@@ -157,5 +157,5 @@ def _assembled(state: dict[str, Any], tables: dict[str, pa.Table]) -> Checkpoint
         decided=state.get("decided", 0),
         ledger=_LEDGER.validate_python(state["ledger"]),
         counts=_with_slices(tables["counts"].to_batches()[0]) if "counts" in tables else None,
-        dead_letters=letters,
+        dead_letters=dead_letters,
     )

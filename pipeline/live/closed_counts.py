@@ -51,9 +51,7 @@ class ClosedCounts:
 
     def sweep(self, start: int) -> None:
         """Delete outdated files and the slices before a time. No checkpoint may still need them."""
-        self._outdated += [
-            self.files.pop(time_slice) for time_slice in list(self.files) if time_slice < start
-        ]
+        self._outdated += [self.files.pop(at) for at in list(self.files) if at < start]
         while self._outdated:
             self._folder.delete(self._outdated.pop())
 
@@ -64,7 +62,7 @@ class ClosedCounts:
 
 
 def read_slice(folder: Folder, files: Mapping[int, str], time_slice: int) -> Counts | None:
-    """Its table, without `time_slice`. A damaged one must not stop the stream."""
+    """Its table, without `slice`. A damaged one must not stop the stream."""
     if time_slice not in files:
         return None
     try:

@@ -40,10 +40,8 @@ def judge_windows(
     options: PipelineOptions,
 ) -> None:
     """Store their verdicts, from the open `counts` and those in the `closed` files."""
-    files, name = (
-        {time_slice: closed[time_slice] for time_slice in slices_within(closed, windows)},
-        uuid.uuid4().hex,
-    )
+    files = {start: closed[start] for start in slices_within(closed, windows)}
+    name = uuid.uuid4().hex
     options.view_as(DirectOptions).direct_running_mode = "in_memory"
     pipeline, job = beam.Pipeline(options=options), Job(store.config, store, follows_log=True)
     _ = (
@@ -73,12 +71,8 @@ def _read_counts(
     closed = lru_cache(slices_in_a_window)(partial(read_slice, store.folder, files))
     for window in windows:
         inside = starts[bisect_left(starts, window.start) : bisect_left(starts, window.end)]
-        tables = [
-            t
-            for time_slice in inside
-            for t in (slices.get(time_slice), closed(time_slice))
-            if t is not None
-        ]
+        found = (table for start in inside for table in (slices.get(start), closed(start)))
+        tables = [table for table in found if table is not None]
         if not tables or _holds_more(store, window, tables):
             continue
         whole = merge(tables) if len(tables) > 1 else tables[0]

@@ -36,28 +36,29 @@ def first_deliveries(reader: Reader, config: Config, stop: Callable[[], bool]) -
         if stop():
             return []
         for delivery in reader.read():
-            batch = delivery.batch
-            read, parsed = read + batch.read, parsed + len(batch.positions)
-            framed += len(batch.malformed.get(NO_REGISTRY, ()))
+            record_batch = delivery.record_batch
+            read, parsed = read + record_batch.read, parsed + len(record_batch.positions)
+            framed += len(record_batch.malformed.get(NO_REGISTRY, ()))
             size += delivery.size
-            sources.update(as_names(batch.fields[config.source]).dictionary[:2].to_pylist())
+            sources.update(as_names(record_batch.fields[config.source]).dictionary[:2].to_pylist())
             deliveries.append(delivery)
     return deliveries
 
 
 def infer_stream_schema(config: Config, deliveries: Sequence[Delivery]) -> Config:
     """The sources are dealt into thirds. If two agree and the third does not, it is left out."""
-    batches = [replace(delivery.batch, arrivals=None) for delivery in deliveries]
-    if any(NO_REGISTRY in b.malformed for b in batches) and not any(len(b.fields) for b in batches):
+    record_batches = [replace(delivery.record_batch, arrivals=None) for delivery in deliveries]
+    framed = any(NO_REGISTRY in own.malformed for own in record_batches)
+    if framed and not any(len(own.fields) for own in record_batches):
         raise ConfigError(
             "the messages are framed for a schema registry; give its address as "
             "schema.registry.url under live.kafka, or in SOURCESIEVE_KAFKA_SCHEMA_REGISTRY_URL"
         )
-    third_of = [_thirds(batch, config) for batch in batches]
+    third_of = [_thirds(record_batch, config) for record_batch in record_batches]
 
     def sample(*thirds: int) -> list[Batch]:
         rows = (np.flatnonzero(np.isin(third, thirds))[:_MAX_RECORDS] for third in third_of)
-        return list(map(_take, batches, rows))
+        return list(map(_take, record_batches, rows))
 
     outcomes = [_attempt(config, sample(third)) for third in range(3)]
     agreed = [n for n, outcome in enumerate(outcomes) if outcome and outcomes.count(outcome) > 1]
@@ -65,7 +66,7 @@ def infer_stream_schema(config: Config, deliveries: Sequence[Delivery]) -> Confi
 
 
 def _attempt(config: Config, sample: Sequence[Batch]) -> Config | None:
-    if sum(len(batch.positions) for batch in sample) < _MIN_RECORDS_IN_A_THIRD:
+    if sum(len(record_batch.positions) for record_batch in sample) < _MIN_RECORDS_IN_A_THIRD:
         return None
     try:
         return infer_schema(config, sample)
@@ -73,10 +74,10 @@ def _attempt(config: Config, sample: Sequence[Batch]) -> Config | None:
         return None
 
 
-def _thirds(batch: Batch, config: Config) -> np.ndarray:
-    source = as_names(batch.fields[config.source])
+def _thirds(record_batch: Batch, config: Config) -> np.ndarray:
+    source = as_names(record_batch.fields[config.source])
     return np.append(shards_of(text_hashes(source.dictionary), 3), 0)[codes(source)]
 
 
-def _take(batch: Batch, rows: np.ndarray) -> Batch:
-    return replace(batch, fields=batch.fields.take(rows), positions=batch.positions[rows])
+def _take(whole: Batch, rows: np.ndarray) -> Batch:
+    return replace(whole, fields=whole.fields.take(rows), positions=whole.positions[rows])

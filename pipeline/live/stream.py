@@ -95,7 +95,7 @@ class Stream:
                 at: self.estimators.get(at) or WatermarkEstimator(watermark) for at in partitions
             }
             self.quiet.clear()
-        batches = [self._stamped(delivery) for delivery in deliveries]
+        record_batches = [self._stamped(delivery) for delivery in deliveries]
         estimators = self.estimators.values()
         while sum(estimator.nbytes for estimator in estimators) > self.max_vote_bytes:
             max(estimators, key=lambda estimator: estimator.nbytes).forget_quietest_half()
@@ -104,17 +104,17 @@ class Stream:
                 estimator.give_up_waiting(estimator.records, int(time.time()), self.config)
         self._notice_silence()
         self._keep_together()
-        return batches
+        return record_batches
 
     def _stamped(self, delivery: Delivery) -> Batch:
-        batch, config, now = delivery.batch, self.config, time.time()
+        record_batch, config, now = delivery.record_batch, self.config, time.time()
         timestamps = delivery.timestamps
         if timestamps is None or not timestamps.all():
-            times = parse_times(batch.fields[config.time], config.time_format)
+            times = parse_times(record_batch.fields[config.time], config.time_format)
             timestamps = times if timestamps is None else np.where(timestamps, timestamps, times)
         timestamps = np.clip(timestamps, UNSET * SECOND, int(now + _MAX_ZONE_OFFSET) * SECOND)
         votes = np.minimum(timestamps // SECOND, int(now))
-        names = as_names(batch.fields[config.source])
+        names = as_names(record_batch.fields[config.source])
         # A record has no vote if it will be rejected for its source or time.
         short = np.append(pc.binary_length(names.dictionary).to_numpy() <= MAX_FIELD_BYTES, False)
         voting = short[codes(names)] & (timestamps >= EARLIEST)
@@ -140,7 +140,7 @@ class Stream:
             self.quiet.discard(partition)
         if voting.any():
             self.lag = now - float(np.median(votes[voting][-_RECORDS_FOR_LAG:]))
-        return replace(batch, arrivals=arrivals)
+        return replace(record_batch, arrivals=arrivals)
 
     def _binding(self, time: int | np.ndarray, voted: int | np.ndarray) -> Any:
         """The earliest arrival of a record that finds its watermark at these times."""

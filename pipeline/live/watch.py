@@ -129,8 +129,9 @@ class Watch:
 
     def _count(self, deliveries: list[Delivery]) -> None:
         config = self.store.config
-        for batch in self._stream.receive(deliveries):
-            counted = count_records(self._counts.gate.admit(interpret(batch, config)), config)
+        for record_batch in self._stream.receive(deliveries):
+            records = self._counts.gate.admit(interpret(record_batch, config))
+            counted = count_records(records, config)
             for table in counted.counts:
                 self._counts.add(table)
             if counted.counts:

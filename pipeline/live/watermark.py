@@ -2,7 +2,7 @@
 
 Each source has one vote, the timestamp of its last record, so no minority moves the watermark,
 whatever it sends and however much. The votes are counted after every record, so the watermark
-depends on the order of the records alone, never on how they were cut into batches.
+depends on the order of the records alone, never on how they were cut into record batches.
 """
 
 from dataclasses import dataclass, field

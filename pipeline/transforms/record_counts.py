@@ -1,8 +1,8 @@
 """The ledger and dead letters of an unbounded job, stored so that a replay repeats nothing.
 
-A runner that recovers reads records again, in other batches. So nothing is stored by the batch:
-the running total and the numbered files of dead letters follow from Beam's state, which goes back
-with the input, and a replay writes them again under the same names.
+A runner that recovers reads records again, in other record batches. So nothing is named after one
+of those: the running total and the numbered files of dead letters follow from Beam's state, which
+goes back with the input, and a replay writes them again under the same names.
 """
 
 import time
@@ -25,7 +25,7 @@ _SECONDS_BETWEEN_WRITES = 2  # Cloud Storage takes one write of an object a seco
 
 
 class KeepRecordCounts(beam.PTransform):
-    """Store `(ledgers, dead dead_letters)` under `name`, which a restored job keeps."""
+    """Store `(ledgers, dead_letters)` under `name`, which a restored job keeps."""
 
     def __init__(self, store: Store, name: str) -> None:
         super().__init__()

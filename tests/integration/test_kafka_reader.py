@@ -39,7 +39,7 @@ def read_until(reader, last, linger=1.5):
 
     def read():
         for delivery in reader.read():
-            numbers.extend(map(int, delivery.batch.fields["publisher"].to_pylist()))
+            numbers.extend(map(int, delivery.record_batch.fields["publisher"].to_pylist()))
         return last in numbers
 
     wait_until(read, f"message {last}", 60)

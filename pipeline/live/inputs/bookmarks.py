@@ -24,7 +24,7 @@ class Bookmark:
     head: str = digest(b"")
     """A digest of what has been read, up to `_KNOWN_BY_BYTES`."""
     offset: int = 0
-    """Bytes of text, after decompression; or batches of Parquet."""
+    """Bytes of text, after decompression; or record batches of Parquet."""
     line: int = 1
     skipping: bool = False
     path: str = ""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .brokers import client_library
-from .messages import MAX_BATCH_BYTES
+from .messages import MAX_PARSED_BYTES
 from .reader import WAIT_SECONDS
 
 MAX_MESSAGES = 100_000  # in one delivery
@@ -42,7 +42,7 @@ def consume(consumer: Any) -> Consumed:
         epochs |= {numbers[n]: messages[n].leader_epoch() for n in run_ends(labels[-1][0])}
         payloads += values
         size += sum(map(len, values))
-        if len(payloads) >= MAX_MESSAGES or size >= MAX_BATCH_BYTES:
+        if len(payloads) >= MAX_MESSAGES or size >= MAX_PARSED_BYTES:
             break
     return Consumed(payloads, np.hstack(labels), epochs, events, size)
 

@@ -72,7 +72,7 @@ class FolderReader(Reader):
         return {"files": self._bookmarks.saved(), "journal": self._journal.written}
 
     def read(self) -> list[Delivery]:
-        """Small files are delivered together, since each batch has a fixed cost."""
+        """Small files are delivered together, since each record batch has a fixed cost."""
         units: list[Unit] = []
         ceilings: list[int] = []
         owners: list[Bookmark] = []
@@ -86,11 +86,11 @@ class FolderReader(Reader):
                 break
         self.behind = bool(self._waiting) or self._has_more
         deliveries = []
-        for batch, unit_of in parse_together(units, self._config):
-            if not (new := self._record(batch, unit_of, owners)).all():
-                batch, unit_of = only(batch, new), unit_of[new]
-            rows = unit_of[: len(batch.positions)]
-            deliveries.append(Delivery(batch, size, ceilings=np.take(ceilings, rows)))
+        for record_batch, unit_of in parse_together(units, self._config):
+            if not (new := self._record(record_batch, unit_of, owners)).all():
+                record_batch, unit_of = only(record_batch, new), unit_of[new]
+            rows = unit_of[: len(record_batch.positions)]
+            deliveries.append(Delivery(record_batch, size, ceilings=np.take(ceilings, rows)))
         return deliveries
 
     def sync(self) -> None:
@@ -100,9 +100,11 @@ class FolderReader(Reader):
         self._reading = iter(())
         self._journal.close()
 
-    def _record(self, batch: Batch, unit_of: np.ndarray, owners: list[Bookmark]) -> np.ndarray:
-        """Put a batch's new records in the journal, and say which they are."""
-        hashes, new = record_hashes(batch), np.ones(len(unit_of), bool)
+    def _record(
+        self, record_batch: Batch, unit_of: np.ndarray, owners: list[Bookmark]
+    ) -> np.ndarray:
+        """Put a record batch's new records in the journal, and say which they are."""
+        hashes, new = record_hashes(record_batch), np.ones(len(unit_of), bool)
         numbers = np.array([owner.number for owner in owners])[unit_of]
         if self._recorded is not None:
             again = numbers == self._bookmark.number
@@ -152,10 +154,10 @@ class FolderReader(Reader):
         """The time of each file's next records; `UNSET` puts it first."""
         starts = np.full(len(files), NO_CEILING)
         peeked = {at: unit for at, file in enumerate(files) for unit in self._peek(file)}
-        for batch, unit_of in parse_together(peeked.values(), self._config):
-            unit_of = unit_of[: len(batch.positions)]
+        for record_batch, unit_of in parse_together(peeked.values(), self._config):
+            unit_of = unit_of[: len(record_batch.positions)]
             early = np.arange(len(unit_of)) - np.searchsorted(unit_of, unit_of) < FIRST_RECORDS
-            column = batch.fields[self._config.time].filter(early)
+            column = record_batch.fields[self._config.time].filter(early)
             times = parse_times(column, self._config.time_format)
             file_of = np.array(list(peeked))[unit_of[early]]
             np.minimum.at(starts, file_of, np.where(times < EARLIEST, NO_CEILING, times // SECOND))

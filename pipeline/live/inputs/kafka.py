@@ -135,8 +135,8 @@ class KafkaReader(Reader):
             return skipped
         micros, name = np.clip(timestamps, 0, LATEST // 1_000) * 1_000, self._topic.name
         places = {"partition": partitions, "offset": offsets}
-        batch = parse_messages(payloads, micros, self._config, name, decoders, **places)
-        return [Delivery(batch, size, partitions[batch.positions], batch.arrivals), *skipped]
+        parsed = parse_messages(payloads, micros, self._config, name, decoders, **places)
+        return [Delivery(parsed, size, partitions[parsed.positions], parsed.arrivals), *skipped]
 
     def drained(self, since: float) -> Collection[int]:
         """The brokers are asked, so that an outage never passes for a quiet stream.

@@ -15,7 +15,7 @@ from ...io.json_lines import parse_json_lines
 from .reader import MAX_RECORD_BYTES
 from .registry import Decoder, unframed
 
-MAX_BATCH_BYTES = 16 << 20
+MAX_PARSED_BYTES = 16 << 20
 TOO_LARGE = f"message over {MAX_RECORD_BYTES >> 20} MiB"
 
 
@@ -54,15 +54,15 @@ def parse_messages(
             refused = {why: np.flatnonzero([text == why for text in texts]) for why in reasons}
         pairs = zip(texts, payloads, strict=True)
         block = _as_block([raw if isinstance(text, str) else text for text, raw in pairs], name)
-    batch = parse_json_lines(block, config)
-    malformed = {**batch.malformed, NOT_AN_OBJECT: large[:0], TOO_LARGE: large, **refused}
+    record_batch = parse_json_lines(block, config)
+    malformed = {**record_batch.malformed, NOT_AN_OBJECT: large[:0], TOO_LARGE: large, **refused}
     other = np.ones(len(payloads), bool)  # unlike a blank line, an empty message is a record
-    other[np.concatenate([batch.positions, *malformed.values()])] = False
+    other[np.concatenate([record_batch.positions, *malformed.values()])] = False
     return replace(
-        batch,
+        record_batch,
         origin=_Messages(block, name, numbers),
         malformed=malformed | {NOT_AN_OBJECT: np.flatnonzero(other)},
-        arrivals=arrivals[batch.positions],
+        arrivals=arrivals[record_batch.positions],
     )
 
 
@@ -73,8 +73,8 @@ def unreadable_batch(config: Config, topic: str, partition: int, offsets: range)
         "or unpack to over receive.message.max.bytes"
     )
     place = {"partition": np.array([partition]), "offset": np.array([offsets[0]])}
-    batch = parse_messages([cause.encode()], np.zeros(1, np.int64), config, topic, None, **place)
-    return replace(batch, malformed={"unreadable batch": np.arange(1)})
+    parsed = parse_messages([cause.encode()], np.zeros(1, np.int64), config, topic, None, **place)
+    return replace(parsed, malformed={"unreadable batch": np.arange(1)})
 
 
 def _as_block(payloads: list[bytes], name: str) -> Block:

@@ -14,7 +14,7 @@ MAX_RECORD_BYTES = 1 << 20  # Kafka's default limit on a message
 
 @dataclass(frozen=True)
 class Delivery:
-    batch: Batch
+    record_batch: Batch
     size: int
     """About how many bytes it holds."""
     partitions: np.ndarray | None = None

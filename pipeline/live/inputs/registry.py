@@ -109,7 +109,7 @@ def _decoder(schemas: list[Any]) -> Decoder:
 
 
 def _avro_as_json(read: Callable[[io.BytesIO], Any], body: bytes) -> bytes | str:
-    """So that a batch may mix schemas and plain JSON, and a dead letter can be read."""
+    """So that a record batch may mix schemas and plain JSON, and a dead letter can be read."""
     try:
         text = _as_json(read(stream := io.BytesIO(body)))
     except Exception:  # damage shows as almost any kind

@@ -56,6 +56,6 @@ def _mostly_among(recorded: Recorded, file: InputFile, config: Config) -> bool:
     """Whether over half of the file's records, or of the recorded ones, are in both."""
     before, read = len(recorded), 0
     with suppress(SourcesieveError):  # it may be only half written
-        for batch in read_pieces([Piece(file)], config):
-            read += len(recorded.find(record_hashes(batch)))
+        for record_batch in read_pieces([Piece(file)], config):
+            read += len(recorded.find(record_hashes(record_batch)))
     return before - len(recorded) > min(before, read) / 2

@@ -27,7 +27,7 @@ def news(request, tmp_path, tmp_path_factory, monkeypatch):
             position = json.loads(json.dumps(readers[-1].position))
             readers[-1].close()
             readers.append(FolderReader(str(tmp_path), job(), position, out))
-        batches = [delivery.batch for _ in range(8) for delivery in readers[-1].read()]
+        batches = [delivery.record_batch for _ in range(8) for delivery in readers[-1].read()]
         return [int(name) for batch in batches for name in batch.fields["publisher"].to_pylist()]
 
     yield read

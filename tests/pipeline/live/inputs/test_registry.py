@@ -95,7 +95,8 @@ def test_messages_wait_for_a_registry_that_fails(registry, failure, caplog):
         assert not reader.drained(time.monotonic())
         registry.failure = None
         [delivery] = reader.read()
-        assert (delivery.batch.fields["publisher"].to_pylist(), reader.position["0"]) == ([b"a"], 1)
+        assert delivery.record_batch.fields["publisher"].to_pylist() == [b"a"]
+        assert reader.position["0"] == 1
     assert "Waiting for the schema registry" in caplog.text
 
 
