@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+import threading
 import zipfile
 from pathlib import Path
 
@@ -76,19 +77,20 @@ def test_stragglers_are_used_within_the_horizon_and_dead_lettered_beyond_it(inbo
     assert "in-time" in verdicts["source"].to_pylist()
 
 
-@pytest.mark.parametrize("settings", [{}, {"every": "25m", "segment": "device"}])
+@pytest.mark.parametrize("settings", [{}, {"every": "40m", "segment": "device"}])
 def test_files_that_come_after_their_windows_closed_are_added_to_them(inbox, out, settings):
     records, config, read = clicks(3_000, 3.5), job(**settings), 0
     for host, digits in enumerate(["0123", "456", "789"]):
-        share = [record for record in records if record["publisher"][-1] in digits]
-        (inbox / f"host-{host}").write_bytes(as_lines(share))
-        assert watch(inbox, config, out, has_read(read := read + len(share))).late == 0
+        own = [record for record in records if record["publisher"][-1] in digits]
+        (inbox / f"host-{host}").write_bytes(as_lines(own))
+        assert watch(inbox, config, out, has_read(read := read + len(own))).late == 0
     live, expected = results(out), scanned(inbox, config)
     assert len({window for window, _ in live}) >= 3
     assert live == {key: expected[key] for key in expected if key[0] <= max(live)[0]}
 
 
-def test_deliveries_further_apart_than_idle_lose_nothing(inbox, out):
+def test_deliveries_further_apart_than_idle_lose_nothing(inbox, out, monkeypatch):
+    monkeypatch.setattr("sourcesieve.pipeline.live.watch._after_a_rest", lambda *_: 0)
     records = clicks(2_000, 2)
     waiting = [records[:700], records[700:1_300], records[1_300:]]
 
@@ -146,15 +148,15 @@ def test_a_source_that_lies_about_time_makes_nobody_late(inbox, out):
 
 
 @pytest.mark.parametrize("block_bytes", [20_000, 10**7])
-@pytest.mark.parametrize("shared_by", ["time", "publisher"])
+@pytest.mark.parametrize("split_by", ["time", "publisher"])
 def test_files_that_cover_the_same_hours_do_not_make_each_other_late(
-    inbox, out, monkeypatch, shared_by, block_bytes
+    inbox, out, monkeypatch, split_by, block_bytes
 ):
     monkeypatch.setattr(folder, "BLOCK_BYTES", block_bytes)
     records = clicks(3_000, 3)
     for host, digits in enumerate(["0123", "456", "789"]):
-        share = [record for record in records if str(record[shared_by])[-1] in digits]
-        (inbox / f"host-{host}").write_bytes(as_lines(share))
+        own = [record for record in records if str(record[split_by])[-1] in digits]
+        (inbox / f"host-{host}").write_bytes(as_lines(own))
     assert watch(inbox, job(), out, has_read(3_000)).late == 0
 
 
@@ -173,39 +175,65 @@ def test_a_warning_says_why_a_file_was_late(inbox, out, caplog):
     assert "Most sources had reached 2023-11-22T05:" in caplog.text
 
 
-def test_a_disk_that_fills_at_any_write_changes_no_outcome(inbox, tmp_path, monkeypatch):
-    """Nothing is saved on the way out of a failed write, so each is also a crash at that point."""
+@pytest.fixture
+def eventful(inbox, monkeypatch):
+    """A run with late and rejected records, and with a window that is judged again."""
     records = clicks(1_200, 2.5, sources=4)
     for at in (300, 700, 1_100):
         records[at : at + 2] = [click("slow", START - 2 * WEEK), {"junk": at}]
     (inbox / "a").write_bytes(as_lines([*records, click("straggler", START)]))
     monkeypatch.setattr(folder, "BLOCK_BYTES", 50_000)
-    write, writes, failing = Folder.write_all, [], None
-
-    def counting(store_folder, contents):
-        writes.append(contents)
-        only_logged = any("history" in name for name in contents)
-        if len(writes) == failing and not only_logged:
-            raise SourcesieveError("No space left on device")
-        write(store_folder, contents)
 
     def finished(running):
         return running.ledger.read == 1_201 and len(running.store.windows()) == 2
 
-    monkeypatch.setattr(Folder, "write_all", counting)
-    watch(inbox, job(), tmp_path / "whole", finished)
-    expected, crashes = outcome(tmp_path / "whole"), []
+    return lambda out: watch(inbox, job(), out, finished)
+
+
+def before_each_write(monkeypatch, act):
+    write, one_at_a_time = Folder.write_all, threading.Lock()
+
+    def acting(store_folder, contents):
+        with one_at_a_time:
+            act(contents)
+            write(store_folder, contents)
+
+    monkeypatch.setattr(Folder, "write_all", acting)
+
+
+def test_a_crash_before_any_write_changes_no_outcome(eventful, out, monkeypatch):
+    crashed = []
+
+    def copy(_):
+        crashed.append(shutil.copytree(out, out.with_name(str(len(crashed)))))
+
+    with monkeypatch.context() as patches:
+        before_each_write(patches, copy)
+        eventful(out)
+    expected = outcome(out)
     assert (expected[1].late, expected[1].total_rejected) == (3, 3)
-    for failing in range(1, len(writes) + 1):
-        writes.clear()
-        try:
-            watch(inbox, job(), tmp_path / str(failing), finished)
-        except SourcesieveError as error:
-            crashes.append(str(error))
-            watch(inbox, job(), tmp_path / str(failing), finished)
-        assert outcome(tmp_path / str(failing)) == expected
-    assert len(crashes) >= 10
-    assert all("No space left on device" in crash for crash in crashes)
+    assert len(crashed) >= 10
+    for left in crashed:
+        eventful(left)
+        assert outcome(left) == expected
+
+
+@pytest.mark.parametrize(
+    "failing", ["store.json", "checkpoint", "ledgers", "dead-letters", "windows", "closed-counts"]
+)
+def test_a_full_disk_ends_the_run_as_a_crash_would(eventful, out, monkeypatch, failing):
+    refused = []
+
+    def fill(contents):
+        if refused or any(name.startswith(failing) for name in contents):
+            refused.append(next(iter(contents)))
+            raise SourcesieveError("No space left on device")
+
+    before_each_write(monkeypatch, fill)
+    with pytest.raises(SourcesieveError, match="No space left on device"):
+        eventful(out)
+    # Only the memory's snapshot is written by another thread, which may not have heard yet.
+    assert [name for name in refused[1:] if not name.startswith("memory")] == []
 
 
 @pytest.fixture
@@ -253,8 +281,8 @@ def flip_a_bit(data):
 )
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(inbox, out, caplog, spoil, message):
     records = clicks(4_000, 2.5)
-    for host, share in enumerate([records[:2_400:2], records[1:2_400:2], records[2_400:]]):
-        (inbox / str(host)).write_bytes(as_lines(share))
+    for host, own in enumerate([records[:2_400:2], records[1:2_400:2], records[2_400:]]):
+        (inbox / str(host)).write_bytes(as_lines(own))
         ledger = watch(inbox, job(), out, has_read([1_200, 2_400, 4_000][host]))
         (path := out / "checkpoint.zip").write_bytes(spoil(path.read_bytes()))
     assert f"checkpoint.zip {message}" in caplog.text
