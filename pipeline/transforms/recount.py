@@ -62,8 +62,9 @@ class Recount(beam.PTransform):
 
 
 def _stride(config: Config) -> int:
-    """Sliding windows overlap. So that no record is taken back twice, only those are looked at
-    that begin at a multiple of this, and they do not.
+    """Seconds from one window that is recounted to the next.
+
+    Sliding windows in between are passed over, so that no record is taken back twice.
     """
     return math.ceil(config.length / config.step) * config.step
 
