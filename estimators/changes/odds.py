@@ -24,20 +24,24 @@ def change_odds(trackers: Sequence[Tracker]) -> tuple[Floats, float]:
     effects = np.maximum(effects, effects**2 / 2)  # a group's large moves are the most alike
     # With more columns, more can break.
     expected = np.tile(EXPECTED, len(trackers))[:, None] / np.sqrt(2 * len(trackers))
-    odds = _with_shares(flat, effects, expected, sources).reshape(ratios.shape)
+    # The members of a group are no sign that sources are changing on their own.
+    alone = np.repeat([1 / (1 + own.group.odds) for own in trackers], ratios.shape[1], axis=0)
+    odds = _with_shares(flat, alone, effects, expected, sources).reshape(ratios.shape)
     for tracker, own in zip(trackers, odds, strict=True):
         np.maximum(own[0], tracker.group.odds * tracker.matters[1], out=own[0])
     return odds.max(axis=1), expected.sum() / sources
 
 
-def _with_shares(ratios: Floats, effects: Floats, expected: Floats, sources: int) -> Floats:
+def _with_shares(
+    ratios: Floats, alone: Floats, effects: Floats, expected: Floats, sources: int
+) -> Floats:
     """Each kind of change is as common as the other sources' clear cases make it."""
     rows = np.flatnonzero((ratios > 1).any(axis=0))
     suspects = ratios[:, rows]
     shares = np.broadcast_to(expected / sources, suspects.shape)
     for _ in range(_ROUNDS if len(rows) else 0):
         odds = shares * suspects
-        cases = odds / (1 + odds) * (odds > 1)
+        cases = odds / (1 + odds) * (odds > 1) * alone[:, rows]
         others = cases.sum(axis=1, keepdims=True) - cases * effects  # not of its own group
         shares = (expected + others.clip(0) / effects) / sources
     found = ratios * expected / sources

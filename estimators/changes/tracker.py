@@ -10,6 +10,7 @@ from .surprise import BINS, CENSORED, EDGES, bins_of, level_of, likelihood_ratio
 FEWEST_WINDOWS = 3  # that a source must have sent, to have a past
 FEWEST_RECORDS = 5  # behind a change, since one or two may be anything
 RECENT = 0.8  # the weight that a window keeps in the next, so that about six add up
+LASTING = 0.5  # the correlation of a source's wobbles in the recent windows; sampling noise has none
 MOST_Z = 6  # that one window adds, so that a single spike is soon forgotten
 MENDED = 3  # log likelihood ratio by which a window must prefer the habit to the recent shift
 PRIOR_WINDOWS = 4  # of everybody's wobble, that go into each source's own
@@ -55,20 +56,33 @@ class Tracker:
         self.recent = kept[:, None] * recent + z.clip(-MOST_Z, MOST_Z) * self.ready[:, None]
         self.first, self.second = kept * first + self.ready, kept**2 * second + self.ready
 
-        self.z = z, self.recent / np.sqrt(self.second.clip(1))[:, None]
+        # In a window with few records fewer cells can vary, but the recent windows had their own.
+        usual = np.where((usual := past.own("freedom")) > 0, usual, baseline.freedom)
+        self.freedom = usual + (baseline.freedom - usual) / self.second.clip(1) * self.ready
+
+        wobbling = row_sums(self.wobble * trusted / self.deviation**2) / cells
+        lasting = LASTING * wobbling * (self.first**2 - self.second)
+        self.z = z, self.recent / np.sqrt((self.second + lasting).clip(1))[:, None]
         self.shifts = residual, self.recent / self.first.clip(1)[:, None] * self.deviation
         self.matters = [
             self.ready & baseline.matters(shift) & (baseline.records * windows >= FEWEST_RECORDS)
             for shift, windows in zip(self.shifts, (1, (self.first / 2).clip(1)), strict=True)
         ]
         self.histograms = past.shared("surprises", 2 * BINS).reshape(2, BINS)
-        self.surprises = [_squares(z) / baseline.freedom for z in self.z]
+        self.surprises = _squares(self.z[0]) / baseline.freedom, _squares(self.z[1]) / self.freedom
         self.togetherness = past.shared("togetherness", 3)
         self._nulls: dict[int, Floats] = {}
         self.ratios = np.vstack([self._ratios(0), self._ratios(1)])
-        sensitivity = np.sqrt(self.first.clip(1)) / (row_sums(self.deviation) / cells)
-        spread = np.sqrt(self.usual_surprise(1, 0.5))
-        self.group = Group(past, self.z[1], sensitivity, self.ready, spread, self.design_effect)
+        self.group = self._group()
+
+    def _group(self) -> Group:
+        """Sources with few cells that vary have small z in any direction, so theirs are widened."""
+        scale = np.sqrt(median(self.freedom) / self.freedom)
+        deviation = row_sums(self.deviation) / self.deviation.shape[1]
+        z, sensitivity = self.z[1] * scale[:, None], np.sqrt(self.first.clip(1)) * scale / deviation
+        is_single = self.deviation.shape[1] <= 2  # with more cells, the median is about the mean
+        spread = np.sqrt(self.usual_surprise(1, 0.5) / (_MEDIAN_SQUARE if is_single else 1))
+        return Group(self.past, z, sensitivity, self.ready, spread, self.design_effect)
 
     def learn(self, honest: Floats, plain: Reals) -> None:
         """Given the chances that each source is unchanged, and that it is like its peers.
@@ -99,9 +113,8 @@ class Tracker:
         is_back = self.known & (honest > 1 / 2) & (settled == 1)
         totals = (self.own[1:3] + waiting * is_back) * (1 - self.known / SPAN)
         own = [age + baseline.seen * honest, *totals, *waiting * ~is_back, self.first, self.second]
-        self.past.keep(
-            wobble=np.column_stack(own).astype(np.float32), recent=self.recent.astype(np.float32)
-        )
+        kept = {"wobble": np.column_stack(own), "recent": self.recent, "freedom": self.freedom}
+        self.past.keep(**{name: array.astype(np.float32) for name, array in kept.items()})
 
         now, recent = (np.bincount(bins_of(own[counted]), minlength=BINS) for own in self.surprises)
         # A change that is still adding up must not widen its own null, so the recent ones wait.
