@@ -10,7 +10,9 @@ from .surprise import BINS, CENSORED, EDGES, bins_of, level_of, likelihood_ratio
 FEWEST_WINDOWS = 3  # that a source must have sent, to have a past
 FEWEST_RECORDS = 5  # behind a change, since one or two may be anything
 RECENT = 0.8  # the weight that a window keeps in the next, so that about six add up
-LASTING = 0.5  # the correlation of a source's wobbles in the recent windows; sampling noise has none
+LASTING = (
+    0.5  # the correlation of a source's wobbles in the recent windows; sampling noise has none
+)
 MOST_Z = 6  # that one window adds, so that a single spike is soon forgotten
 MENDED = 3  # log likelihood ratio by which a window must prefer the habit to the recent shift
 PRIOR_WINDOWS = 4  # of everybody's wobble, that go into each source's own

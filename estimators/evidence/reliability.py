@@ -5,7 +5,7 @@ skill is Cohen's kappa against the truth. It is estimated by regressing the sour
 class probabilities that the *other* sources give, so that doubt about the truth does not lower it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -110,7 +110,7 @@ def uninformative(column: int, skill: Skill) -> Statistic:
     found = limited(Kind.UNINFORMATIVE, column, least - skill.kappa, precision)
     ceiling = 1 - per(skill.forced, skill.room)
     bound = least - ceiling, 1 / (per(skill.forced_noise, skill.room**2) + CEILING_ERROR**2)
-    return _Bounded(**vars(found) | {"matters": least > 0}, bound=np.array(bound))
+    return _Bounded(**vars(replace(found, matters=least > 0)), bound=np.array(bound))
 
 
 def _shrunk(covariance: Floats, leverage: Floats, noise: Floats, items: Floats) -> Floats:

@@ -6,6 +6,7 @@ wild number is a gross error and no bias.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ GROSS, FURTHEST = 4, 16  # standard deviations: a gross error, and the most that
 FEWEST_SOURCES = 3  # on a context; of two that disagree, nobody can tell which is wrong
 FEWEST_TO_SWING = 8  # records of one source on one context, to show how much its numbers vary
 MOST_RECORDS = 1000  # of one source on one context, which all share the error of one consensus
-PRIOR_SOURCES = 10  # whose typical scatter each context borrows
+PRIOR_SOURCES = 5  # whose typical scatter each context borrows
+MOST_PULL = 5  # times the median source's error, for which one counts in its context's scatter
 LEAST_SLOPE = 2 / 3  # a source that misses a third of every change no longer measures it
 # What matters, for each 1 of `min_effect`. By default: a bias of one standard deviation, 4% more
 # gross errors, 1.5 times the usual scatter, and a correlation of 0.9 in place of 0.945.
@@ -32,7 +34,8 @@ class Residuals(NamedTuple):
     """Sums for each source, which add up over shards. From `contexts` on, a context counts once."""
 
     records: Floats
-    unit: Floats  # of the standard deviations
+    unit: Floats  # of the standard deviations, which are never under that of all contexts
+    width: Floats  # of its contexts' own standard deviations
     first: Floats  # of the compressed residuals
     second: Floats  # of their squares
     squares: Floats  # of the plain residuals, about the source's own level
@@ -79,9 +82,9 @@ def measure_residuals(consensus: Consensus, numbers: Floats, least_unit: float) 
     capped_sizes = consensus.capped_sizes[batches]
     middles = _medians(batch, x, share)
     centre = _medians(context, middles, capped_sizes)[context][batch]
-    unit = _units(np.abs(x - centre), batch, share, context, capped_sizes).clip(least_unit)[
-        context
-    ][batch]
+    overall, widths = _widths(np.abs(x - centre), batch, share, context, capped_sizes)
+    width = widths[context][batch]
+    unit = width.clip(max(overall, least_unit))
     records = share * np.minimum(answers.sizes[batches], MOST_RECORDS)[batch]
 
     def totals(weights: Floats, *figures: Floats | float) -> list[Floats]:
@@ -97,7 +100,7 @@ def measure_residuals(consensus: Consensus, numbers: Floats, least_unit: float) 
     others = centre - mean(centre)
     pull = np.minimum(per(4 * mean(np.abs(others)) + 1e-9, np.abs(others)), 1) ** 2
     own, others = (v * pull - mean(v * pull) for v in (others + unit * offsets, others))
-    sums = totals(records, 1, unit, compressed, compressed**2, offsets**2)
+    sums = totals(records, 1, unit, width, compressed, compressed**2, offsets**2)
     sums += [np.maximum(totals(weights, 1)[0] - 1, 0) for weights in (records, share)]
     sums += totals(share, own**2, own * others, others**2, unit**2)
     sums += _swings(np.abs(x - middles[batch]), batch, share, context, answers, batches, sources)
@@ -123,7 +126,9 @@ def bias_statistics(
         # The logarithm of a standard deviation has a variance of (kurtosis - 1) / 4n.
         second, fourth = (counts.sum(axis=0) @ _MIDDLES**power / counts.sum() for power in (2, 4))
         precision = 4 * sums.freedom / max(fourth / second**2 - 1, 2)
-        yield measured(Kind.SCATTER, column, scatter, precision, least[Kind.SCATTER])
+        found = measured(Kind.SCATTER, column, scatter, precision, least[Kind.SCATTER])
+        # Where most contexts are calm, the usual scatter of a lively one would stand out.
+        yield replace(found, matters=sums.scatter > np.exp(least[Kind.SCATTER]))
 
 
 def following_statistics(column: int, sums: Residuals, min_effect: float) -> Iterator[Statistic]:
@@ -144,21 +149,26 @@ def is_gross(suspect: str | None) -> Floats:
     return np.where({"high": high, "low": low, None: low | high}[suspect], 1.0, 0.0)
 
 
-def _units(
+def _widths(
     far: Floats, batch: Indices, share: Floats, context: Indices, capped_sizes: Floats
-) -> Floats:
-    """Each context's standard deviation: that of all, or more if its median source has more."""
+) -> tuple[float, Floats]:
+    """The standard deviation over all contexts, and that of each one."""
     weights, holders = share * capped_sizes[batch], np.bincount(context)
     top = weighted_quantile(far, weights, 0.9) or far.max()
     overall = 1.3 * np.minimum(far, top) @ weights / weights.sum() or 1.0  # exact if Gaussian
     z = np.minimum(far / overall, 100)
     first, fourth = (sum_by(batch, share * z**power) / sum_by(batch, share) for power in (1, 4))
-    usual = weighted_quantile(first, capped_sizes, 0.5) or np.inf
-    wider = _medians(context, first, capped_sizes) / usual
+    # A median of ten is often half of the truth, and ordinary records would then be gross errors.
+    first = np.minimum(first, MOST_PULL * _medians(context, first, capped_sizes)[context])
+    spreads = sum_by(context, capped_sizes * first) / sum_by(context, capped_sizes)
+    usual = weighted_quantile(spreads[context], capped_sizes, 0.5)
+    wider = spreads / usual if usual else 1
     # Where most sources have spikes, spikes are usual. A Gaussian's fourth moment is 3.
     spiky = (_medians(context, fourth, capped_sizes) / 3) ** 0.25
-    # The median of a few sources may itself be an error, which must not excuse them.
-    return overall * np.maximum(wider, spiky).clip(1) ** (holders / (holders + PRIOR_SOURCES))
+    # Among a few sources a little more scatter may be chance or their errors, and is no excuse.
+    trust = holders**2 / (holders**2 + PRIOR_SOURCES**2)
+    ratio = np.maximum(wider, spiky)
+    return overall, overall * (ratio - (1 - trust) * (ratio - 1).clip(max=1))
 
 
 def _swings(

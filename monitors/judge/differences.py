@@ -30,8 +30,9 @@ class Differences:
 
     @property
     def are_small(self) -> bool:
-        """Whether the context explains most of the column's variance."""
-        return bool(self._usual(self.unit)[0] < UNEXPLAINED * self.scale.spread)
+        """Whether the context explains most of the column's variance, for a quarter of sources."""
+        width = per(self.sums.width, self.sums.records)
+        return bool(self._usual(width, 0.25)[0] < UNEXPLAINED * self.scale.spread)
 
     def view(self, config: Config, explains: bool) -> View:
         """Sources must follow the consensus only where the context `explains` the numbers."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sourcesieve.estimators.evidence.consensus import Answers
-from sourcesieve.estimators.evidence.reliability import measure_skill
+from sourcesieve.estimators.evidence.reliability import Skill, measure_skill, uninformative
 from sourcesieve.estimators.evidence.weights import find_consensus
 from tests.monitors.scenes import flagged, job, judged
 
@@ -68,3 +68,21 @@ def test_a_busy_guesser_is_caught_among_workers_who_each_answer_little(seed):
     source, x, item = answers(rng, np.full(500, 0.8), 5, 500)
     guesses = rng.choice(3, 500, p=[0.5, 0.3, 0.2])
     assert caught([*source, *[999] * 500], np.append(x, guesses), [*item, *range(500)]) == {999}
+
+
+def test_saying_yes_far_more_often_than_can_be_right_is_evidence_by_itself():
+    """The others' answers say next to nothing here, so the regression cannot measure its kappa."""
+    regression = {"covariance": 0.5, "leverage": 1, "noise": 4, "attainable": 0.8}
+    figures = regression | {"items": 100, "agreed": 30, "by_chance": 30}
+    figures |= {"room": 74, "forced_noise": 25}
+
+    def for_bad(forced):
+        skill = Skill(
+            **{k: np.array([float(v)]) for k, v in (figures | {"forced": forced}).items()}
+        )
+        found = uninformative(0, skill)
+        likelihood = found.likelihood(slice(None))[:, 0]
+        return likelihood[found.effect >= 1].mean() / likelihood[found.effect < 1].mean()
+
+    assert for_bad(forced=0) < 1.5
+    assert for_bad(forced=70) > 5

@@ -101,3 +101,31 @@ def test_a_source_that_withholds_its_numbers_is_flagged_and_says_so():
     result = judged(job(value={"suspect": "high"}, context="item"), source, x, hour)
     assert flagged(result) == {7}
     assert "of its records are (missing)" in verdict(result, 7)["reason"]
+
+
+def test_the_drives_of_a_host_that_is_five_times_as_noisy_are_seldom_blamed_for_it():
+    source, time = np.divmod(np.arange(200 * 100), 100)
+    item, noise, blamed = source // 10 * 100 + time, np.where(source < 10, 5, 1), 0
+    for rng in map(np.random.default_rng, range(6)):
+        x = 20 * rng.normal(size=2_000)[item] + noise * rng.normal(size=len(item))
+        blamed += len(flagged(judged(JOB, source, x, item)))
+    assert blamed <= 2  # of 60
+
+
+def test_a_lively_site_is_not_blamed_for_scatter_where_most_sites_are_calm():
+    source = np.arange(42).repeat(80)
+    site = 1 * (source >= 22)
+    for rng in map(np.random.default_rng, range(4)):
+        x = 20 * site + rng.normal(size=len(source)) * np.where(site, 1.5, 0.3)
+        assert flagged(judged(JOB, source, x.round(2), site)) == set()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_small_offsets_on_a_calm_site_are_no_finding_beside_a_site_that_varies(seed):
+    rng = np.random.default_rng(seed)
+    source = np.arange(60).repeat(80)
+    site = source // 20
+    offset = rng.normal(0, 0.2, 60)
+    offset[0] = 0.6
+    x = offset[source] + rng.normal(size=len(source)) * np.where(site == 0, 0.05, 1.5)
+    assert flagged(judged(JOB, source, x.round(2), site)) == set()

@@ -43,7 +43,7 @@ def test_a_quarter_that_pushes_a_little_is_found_and_taken_out_of_the_estimate(r
     judgement = judged(drawn(rng, shares, rates))
     flagged = named(judgement)["source"].unique()
     assert (flagged < 60).sum() >= 45
-    assert (flagged >= 60).sum() <= 6
+    assert (flagged >= 60).sum() <= 3
     profile = judgement.results[-1].summary.profiles[0]
     at = profile.cells.index("a")
     assert abs(profile.genuine[at] - honest) < abs(profile.naive[at] - honest) / 2
@@ -96,7 +96,7 @@ def test_many_marginal_cases_at_once_count_for_less_where_sources_move_in_groups
     def odds(cases, design_effect):
         ratios = np.zeros((4, 200))
         ratios[2, :cases] = 5_000
-        group = SimpleNamespace(odds=0)
+        group = SimpleNamespace(odds=np.zeros(200))
         tracker = SimpleNamespace(
             ratios=ratios,
             ready=np.ones(200),
@@ -108,6 +108,30 @@ def test_many_marginal_cases_at_once_count_for_less_where_sources_move_in_groups
 
     assert odds(cases=20, design_effect=6) < 3 < odds(cases=2, design_effect=6)
     assert odds(cases=20, design_effect=1) > 100
+
+
+def test_the_members_of_a_group_do_not_make_other_changes_likelier():
+    def odds_of_an_outsider(members):
+        ratios, in_group = np.zeros((4, 200)), np.zeros(200)
+        ratios[2, : members + 1], in_group[1 : members + 1] = 1_000, 1e4
+        group = SimpleNamespace(odds=in_group)
+        tracker = SimpleNamespace(
+            ratios=ratios, ready=np.ones(200), design_effect=1, group=group, matters=(1, 1)
+        )
+        return change_odds([tracker])[0][0, 0]
+
+    assert odds_of_an_outsider(members=50) == pytest.approx(odds_of_an_outsider(0), rel=0.05)
+
+
+def test_a_window_with_few_records_does_not_inflate_the_recent_ones(rng):
+    shares, rates = habits(rng)
+    rates[-1, :60] = 1.5
+    judgement, memory = judged(drawn(rng, shares, rates)), Memory()
+    for result in judgement.results:
+        heard = result.verdicts.filter(np.array(result.verdicts["records"]) > 0)
+        found = memory.step(WindowResult(result.summary, heard), judgement.config)
+    recent, few = found.trackers[1].surprises[1], np.array(heard["records"]) < 5
+    assert recent[few].mean() < 1.3 * recent[~few].mean()
 
 
 def test_one_odd_record_in_a_quiet_window_is_no_change(rng):
