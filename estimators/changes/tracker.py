@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..batches import Floats, Indices, Mask, Reals, median, row_sums
+from ..batches import Floats, Indices, Mask, Reals, median, quantile, row_sums
 from .baselines import Baseline, sample
 from .groups import Group
 from .surprise import BINS, CENSORED, EDGES, bins_of, level_of, likelihood_ratios, null_of
@@ -78,8 +78,8 @@ class Tracker:
         self.group = self._group()
 
     def _group(self) -> Group:
-        """Sources with few cells that vary have small z in any direction, so theirs are widened."""
-        scale = np.sqrt(median(self.freedom) / self.freedom)
+        """A source with few cells that vary has a small z in any direction, so that is widened."""
+        scale = np.sqrt(quantile(self.freedom, 0.75) / self.freedom)
         deviation = row_sums(self.deviation) / self.deviation.shape[1]
         z, sensitivity = self.z[1] * scale[:, None], np.sqrt(self.first.clip(1)) * scale / deviation
         is_single = self.deviation.shape[1] <= 2  # with more cells, the median is about the mean
