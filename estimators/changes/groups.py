@@ -46,6 +46,8 @@ class Group:
             ratios = _ratios(t / width).clip(max=MOST_RATIO)
             steady = (1 - share) / (1 - share + share * ratios)
             share = min(1 - steady.mean(), 0.4)
+            if share * len(rows) < 1:  # there is no group
+                break
             offset += (steady * each) @ t.clip(-2 * width, 2 * width) / (steady @ each**2)
         self.gain = float(np.log(1 - share + share * ratios).sum().clip(0))
         # A group that is still growing must not raise its own bar, so the last few bars count.

@@ -47,7 +47,7 @@ class Pool:
         odds = np.zeros(len(rows), np.float32)
         if thin.sum() > 1 and self.columns:
             columns = [
-                Column(self._counts(c, past), suspect=_varied(c.directional_score))
+                Column(self._counts(c, past), suspect=_varied(c.directional_score), filtered=False)
                 for c in self.columns
             ]
             settings = self.config.model_dump(include={"min_effect", "max_bad_fraction"})

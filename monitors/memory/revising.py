@@ -10,7 +10,8 @@ from ...estimators.batches import Floats, Mask
 from ...estimators.scoring.sources import FEWEST_RECORDS
 from ...estimators.scoring.verdicts import flags
 from ..config import Config
-from ..counts.tally import FURTHER_SOURCES, is_in, place_in
+from ..counts.tally import FURTHER_SOURCES, is_in
+from ..judge.decided import decided_in
 from ..judge.measures import as_lists
 from ..judge.unexplained import with_unexplained
 from ..judge.words import figures, sentence
@@ -21,7 +22,7 @@ from .segment import Findings, against_peers
 from .wording import plotted, say_change, say_time
 
 LEAST_ODDS = 3  # more than in one window's test against peers, since this one is made in each
-SURE = 1e4
+SURE = 1e4  # odds beyond which one figure is no better a reason than another
 SHARP = 100  # the odds from which a trusted source's change is reported
 MOST_NAMED = 100
 
@@ -101,11 +102,10 @@ def _unexplained_by_past(result: WindowResult, found: Findings, changed: Mask) -
 
 def _cleared(result: WindowResult, config: Config) -> Mask:
     """The sources that were decided to be honest in this window, and the pool of further ones."""
-    names, records = result.verdicts["source"].combine_chunks(), result.verdicts["records"]
-    cleared, honest = is_in(names, [FURTHER_SOURCES]), [d for d in config.decisions if not d.bad]
-    rows = place_in(pa.array([decision.source for decision in honest], pa.string()), names)
-    for decision, row in zip(honest, rows, strict=True):
-        cleared[row] |= row >= 0 and decision.has_seen(result.summary.window, records[row].as_py())
+    names, records = (result.verdicts[column].combine_chunks() for column in ("source", "records"))
+    decided = decided_in(result.summary.window, names, records.to_numpy(), config.decisions)
+    cleared = is_in(names, [FURTHER_SOURCES])
+    cleared[decided.rows[decided.binding & ~decided.bad]] = True
     return cleared
 
 
