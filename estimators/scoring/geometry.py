@@ -11,11 +11,12 @@ from ..batches import (
     Indices,
     Mask,
     median,
+    per,
     weighted_median,
     weighted_quantile,
     weighted_quantiles,
 )
-from ..evidence.distance import expected_deviance
+from ..evidence.distance import angle, expected_deviance
 from ..excess import top_eigenpairs
 
 PRECISE_SOURCES = 200  # the shape is that of the sources with most records
@@ -23,6 +24,11 @@ MANY_DIRECTIONS = 10  # with fewer, one direction's being like the others says l
 # A group begins to stand out at the first of these multiples of `Cloud.kinds`, and does so fully
 # at the second; a lone source at the third. So the more kinds there are, the less being one says.
 STANDS_OUT = 4, 7, 16
+# People differ widely without falling into kinds. Among sources that are this smooth, a group also
+# stands out if it has this many members, who move this share of their records to one value.
+SMOOTH, MANY_MEMBERS, PUSHED = (0.3, 0.45), (10, 30), (0.2, 0.35)  # each from "no" to "yes"
+NEIGHBOURS = 3
+LEAST_STANDING = 0.25  # which ranks a group high, and cannot flag it
 REMOTE = 7, 11  # standard deviations, as observed, at which a group begins to be remote and is
 
 
@@ -77,9 +83,27 @@ class Cloud:
         """Whether not even a source that has nothing in common with the centre lies that far."""
         return self.beyond_kinds > np.pi / 2
 
-    def standing(self, angle: float) -> float:
-        """The chance that a group at this angle from the centre is no further kind."""
-        return float(np.interp(angle / self.kinds, STANDS_OUT[:2], (0, 1)))
+    @property
+    def smoothness(self) -> float:
+        """How far apart neighbours lie, over that in a Gaussian cloud of the same shape.
+
+        That is near 1 for sources that shade into each other, and near 0 for those in clusters.
+        """
+        mixing = np.random.default_rng(0).normal(size=(len(self.weights),) * 2)
+        gaussian = mixing * np.sqrt(self.weights) @ self.offsets
+        return _to_neighbours(self.offsets) / (_to_neighbours(gaussian) + 1e-30)
+
+    def standing(self, own: Floats, members: float, amounts: int) -> float:
+        """The chance that a group with the distribution `own` is no further kind."""
+        far = float(np.interp(angle(own, self.centre) / self.kinds, STANDS_OUT[:2], (0, 1)))
+        reshaped = self.reshaped(own, amounts)
+        # Some honest sources always give the commonest answer, as if they had hit a ceiling.
+        if far * reshaped == 1 or own.argmax() == self.centre.argmax():
+            return far * reshaped
+        pushed = per(own - self.centre, 1 - self.centre).max()
+        figures = (self.smoothness, SMOOTH), (members, MANY_MEMBERS), (pushed, PUSHED)
+        pushing = np.prod([np.interp(figure, ends, (0, 1)) for figure, ends in figures])
+        return max(max(far, LEAST_STANDING) * reshaped, float(pushing))
 
     def reshaped(self, own: Floats, amounts: int) -> float:
         """0 if level and scatter explain 3/4 of a difference in amounts, and 1 if only half."""
@@ -126,6 +150,13 @@ class Cloud:
         return np.sqrt(self.batches.mean(group * self.batches.capped_sizes + 1e-12)) - np.sqrt(
             self.centre
         )
+
+
+def _to_neighbours(points: Floats) -> float:
+    """The mean squared distance from a point to its nearest few."""
+    squares = np.einsum("ic,ic->i", points, points)
+    distances = np.sort(squares[:, None] + squares - 2 * points @ points.T)
+    return float(distances[:, 1 : NEIGHBOURS + 1].mean())
 
 
 def in_line(

@@ -8,7 +8,7 @@ from scipy import special
 
 from ..batches import Batches, Floats, Indices, Mask, weighted_median
 from ..evidence.direction import Aim, Lean, lean
-from ..evidence.distance import angle, distance, smoothed
+from ..evidence.distance import distance, smoothed
 from ..evidence.statistic import Kind, Null
 from .deconvolution import Pools, Split
 from .directions import Group, explore, sharpen
@@ -155,12 +155,9 @@ def _standing(
     standing, harmful = 0.0, False
     for c in np.flatnonzero(parts > parts.max() / 4):
         batches, directional_score = sample.columns[c], sample.suspects[c]
-        cloud, own = (
-            Cloud(batches, others),
-            batches.mean(found.members * batches.capped_sizes + 1e-12),
-        )
+        cloud = Cloud(batches, others)
+        own = batches.mean(found.members * batches.capped_sizes + 1e-12)
         if not (one_of_many and cloud.has_kinds):
-            apart = cloud.standing(float(angle(own, cloud.centre)))
-            standing = max(standing, apart * cloud.reshaped(own, sample.amounts[c]))
+            standing = max(standing, cloud.standing(own, found.members.sum(), sample.amounts[c]))
         harmful |= directional_score is None or bool((own - cloud.centre) @ directional_score > 0)
     return standing, harmful
