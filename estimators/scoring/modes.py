@@ -14,6 +14,7 @@ from .deconvolution import ROUNDS, Pools, Split, bumps, median_step, normalised
 # and along a direction that was searched for. Tests measure how seldom honest windows gain as much.
 CHANCE_GAIN, SEARCH_GAIN = 4.0, 6.0
 NEGLIGIBLE = 0.1  # a group less certain than this is not worth a test
+SUSPECTED = 0.15  # a heap that no fading tail explains, though another honest shape might
 ACCUSING = 2 / 3  # one less certain than this only ranks its sources, and cannot flag them alone
 # A group with this share of the sources may be part of their body, which can be flat. A smaller
 # one would be their tail, which fades.
@@ -83,6 +84,8 @@ def second_mode(
     # Chance gains die out twice as fast as likelihoods say. A group in the clear starts ahead.
     certainty = special.expit(2 * (gain - (1 - clear) * doubts.chance_gain + clear))
     certainty *= max(float(np.interp(apart, DIP, (0, 1))), doubts.even)
+    if fit - fading_fit > doubts.chance_gain and bad.sum() < BODY:
+        certainty = max(certainty, SUSPECTED)
 
     # Sources far out are no evidence against a few that lie near, with a gap between. Those must
     # be a mode without them, or they could be the end of the honest tail.
