@@ -167,7 +167,7 @@ def _widths(
     spiky = (_medians(context, fourth, capped_sizes) / 3) ** 0.25
     # Among a few sources a little more scatter may be chance or their errors, and is no excuse.
     trust = holders**2 / (holders**2 + PRIOR_SOURCES**2)
-    ratio = np.maximum(wider, spiky)
+    ratio = np.maximum(wider, spiky).clip(max=100)
     return overall, overall * (ratio - (1 - trust) * (ratio - 1).clip(max=1))
 
 

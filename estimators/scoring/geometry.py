@@ -26,7 +26,7 @@ MANY_DIRECTIONS = 10  # with fewer, one direction's being like the others says l
 STANDS_OUT = 4, 7, 16
 # People differ widely without falling into kinds. Among sources that are this smooth, a group also
 # stands out if it has this many members, who move this share of their records to one value.
-SMOOTH, MANY_MEMBERS, PUSHED = (0.25, 0.4), (10, 30), (0.2, 0.35)  # each from "no" to "yes"
+SMOOTH, MANY_MEMBERS, PUSHED = (0.3, 0.45), (10, 30), (0.2, 0.35)  # each from "no" to "yes"
 NEIGHBOURS = 3
 LEAST_STANDING = 0.25  # which ranks a group high, and cannot flag it
 REMOTE = 7, 11  # standard deviations, as observed, at which a group begins to be remote and is
