@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from ..monitors.config import Config
 from ..monitors.counts.coded import codes, constant, recode, row_keys, run_starts
 from ..monitors.counts.table import Counts, detached, merge, total
+from ..monitors.counts.tally import is_in
 from ..monitors.ledger import Ledger
 from .records.interpret import LATE, Records
 
@@ -75,9 +76,12 @@ class Limit:
             (known or names) if others > _NEARLY_FULL * self.together else None,
         )
 
-    def trim(self, counts: Counts) -> Counts:
-        """The counts that fit: large sources go first, and then those with the fewest records."""
-        held, source = bytes_by_source(counts), codes(counts["source"])
+    def trim(self, counts: Counts, spare: int = 0) -> Counts:
+        """The counts that fit, with `spare` more bytes for each source.
+
+        Large sources go first, and then those with the fewest records.
+        """
+        held, source = bytes_by_source(counts) + spare, codes(counts["source"])
         kept = held <= self.each
         if held[kept].sum() > self.together:
             records = np.bincount(source, counts["count"].to_numpy(), len(held))
@@ -127,6 +131,11 @@ def bytes_by_source(counts: Counts) -> np.ndarray:
             sizes += (cost / np.maximum(sharers, 1))[codes(column)]
     held = np.bincount(codes(counts["source"]), sizes, len(counts["source"].dictionary))
     return np.maximum(held, _MIN_SOURCE_BYTES * len(counts["column"].dictionary))
+
+
+def without_sources(counts: Counts, names: pa.Array) -> Counts:
+    gone = is_in(counts["source"].dictionary, names)
+    return detached(counts.filter(~gone[codes(counts["source"])])) if gone.any() else counts
 
 
 def taken_back(records: int, reason: str, example: str) -> Ledger:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
@@ -18,10 +19,13 @@ from ...monitors.compare.global_statistics import (
 from ...monitors.compare.steps import Shard, compare_shard, scatter
 from ...monitors.config import Config
 from ...monitors.counts.table import Counts, merge
+from ...monitors.counts.tally import is_in
+from ..limits import Limit, without_sources
 from .pieces import CoGroupByKey, CombinePerKey, GroupByKey
 
 # Partial counts wait in slots for the survey, which says into how many shards to cut them.
 SLOTS = 64
+_COMPARED_BYTES = 3_000  # the most that comparing one column adds for a source
 _DONE = "done"  # the tag of counts that are ready for the judge
 
 Slot = tuple[str, int]  # a segment and a number
@@ -32,12 +36,13 @@ class CompareSources(beam.PTransform):
     """Turn windowed `(segment, Counts)` into the same without `context`, small for each source.
 
     The steps are joined by key, with no side input, so one firing per window is enough on a
-    streaming runner.
+    streaming runner. Sources past a `limit` are left out before the others are compared, since the
+    judge must find the same cells in the counts that the comparisons were made with.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, limit: Limit | None = None) -> None:
         super().__init__()
-        self._config = config
+        self._config, self._limit = config, limit
 
     def expand(self, partials: beam.PCollection) -> beam.PCollection:
         config = self._config
@@ -47,7 +52,9 @@ class CompareSources(beam.PTransform):
             | "Overview" >> beam.Map(_overview, config)
             | "MergeOverviews" >> CombinePerKey(_merge_overviews)
             | "GlobalStatistics"
-            >> beam.FlatMap(_global_stats, config).with_outputs(_DONE, main="all_stats")
+            >> beam.FlatMap(_global_stats, config, self._limit).with_outputs(
+                _DONE, main="all_stats"
+            )
         )
         compared = (
             (with_stats.all_stats, slotted)
@@ -80,19 +87,25 @@ def _merge_overviews(overviews: Iterable[_Overview]) -> _Overview:
     return frozenset().union(*slots), merge(tables)
 
 
-def _global_stats(keyed: tuple[str, _Overview], config: Config) -> Iterator:
+def _global_stats(keyed: tuple[str, _Overview], config: Config, limit: Limit | None) -> Iterator:
     segment, (slots, whole) = keyed
-    yield TaggedOutput(_DONE, (segment, whole))
-    global_stats = gather_global_statistics(whole, config)
+    kept = limit.trim(whole, _COMPARED_BYTES * len(config.values)) if limit else whole
+    if not len(kept):
+        return
+    yield TaggedOutput(_DONE, (segment, kept))
+    names = whole["source"].dictionary
+    left_out = names.filter(~is_in(names, kept["source"].dictionary))
+    global_stats = gather_global_statistics(kept, config)
     for slot in slots:
-        yield (segment, slot), global_stats
+        yield (segment, slot), (global_stats, left_out)
 
 
-def _scatter(keyed: tuple[Slot, tuple[Iterable[GlobalStatistics], Iterable[Counts]]]) -> Iterator:
-    (segment, _), ((global_stats,), partials) = keyed
-    for counts in partials:
-        for shard, part in scatter(counts, global_stats):
-            yield (segment, shard), (global_stats.of(part), part)
+def _scatter(keyed: tuple[Slot, tuple[Iterable[Any], Iterable[Counts]]]) -> Iterator:
+    (segment, _), (found, partials) = keyed
+    for global_stats, left_out in found:
+        for counts in partials:
+            for shard, part in scatter(without_sources(counts, left_out), global_stats):
+                yield (segment, shard), (global_stats.of(part), part)
 
 
 def _compare(

@@ -17,7 +17,7 @@ from ..records.count import check_sources
 from .compare import CompareSources
 from .items import JudgeItems
 from .job import Job
-from .merge import MAX_TABLE_BYTES, MergeBySource, MergeCounts
+from .merge import MAX_TABLE_BYTES, MergeBySource, MergeCounts, table_limit
 from .pieces import CombinePerKey
 from .segments import PoolSegments
 from .windowing import window_of
@@ -25,6 +25,7 @@ from .windowing import window_of
 progress = logging.getLogger("sourcesieve.progress")
 
 _MAX_ROWS_WAITING = 8_000_000  # about 250 MB of counts
+_WITH_ROOM = MAX_TABLE_BYTES * 3 // 4  # for shards that come out uneven
 _ROWS_OF_OVERHEAD = 500  # the objects of a table take as much memory as this many rows
 
 
@@ -42,8 +43,9 @@ class JudgeCounts(beam.PTransform):
         partials = counts
         if sharded:
             if needs_comparing(config):
-                counts |= CompareSources(config)
-            counts |= MergeBySource(MAX_TABLE_BYTES if streaming else None)
+                counts |= CompareSources(config, table_limit(_WITH_ROOM) if streaming else None)
+            trims = streaming and not needs_comparing(config)
+            counts |= MergeBySource(MAX_TABLE_BYTES if trims else None)
             counts |= "DropShard" >> beam.MapTuple(lambda key, table: (key[0], table))
         bounded = beam.CombinePerKey(_MergeWithinLimit(config)).with_input_types(tuple[str, Any])
         results = (

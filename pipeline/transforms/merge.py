@@ -71,6 +71,11 @@ class MergeBySource(beam.PTransform):
         )
 
 
+def table_limit(together: int) -> Limit:
+    """No source may hold more than one shard."""
+    return Limit(together, MAX_TABLE_BYTES / SHARDS)
+
+
 def spread(segment: str, counts: Counts) -> Iterator[tuple[Key, Counts]]:
     """By source, so that rows merge. What is small, or mostly one source's, goes anywhere."""
     small = len(counts) < _MIN_ROWS_TO_CUT
@@ -83,7 +88,7 @@ def _by_source(
 ) -> Iterator[tuple[Key, Counts]]:
     """Only a table of one segment may stay whole: `PoolSegments` counts each shard's sources."""
     if trim_to:
-        counts = Limit(trim_to, MAX_TABLE_BYTES / SHARDS).trim(counts)
+        counts = table_limit(trim_to).trim(counts)
     if len(counts) >= _MIN_ROWS_TO_CUT or "segment" in counts.column_names:
         yield from cut(counts, "source", key[0], SHARDS)
     elif len(counts):
@@ -95,7 +100,7 @@ def within_limit(
 ) -> Iterator[tuple[Key, Counts]]:
     segment, _ = key
     if trim_to:
-        counts = Limit(trim_to / SHARDS, MAX_TABLE_BYTES / SHARDS).trim(counts)
+        counts = table_limit(trim_to // SHARDS).trim(counts)
     elif counts.nbytes * SHARDS > MAX_TABLE_BYTES:
         raise SourcesieveError(
             f"the counts of one window{f' and of segment {segment!r}' if segment else ''} take "

@@ -119,7 +119,9 @@ def test_a_table_past_its_limit_loses_the_source_that_filled_it(store, monkeypat
     assert outcomes(store) == (3, 0, 100)
 
 
-@pytest.mark.parametrize("changes", [{"every": "20s"}, {"segment": "site"}], ids=str)
+@pytest.mark.parametrize(
+    "changes", [{"every": "20s"}, {"segment": "site"}, {"context": "site"}], ids=str
+)
 def test_records_that_are_left_out_are_rejected_once(tmp_path, monkeypatch, changes):
     monkeypatch.setattr(merge, "MAX_TABLE_BYTES", 20_000 * merge.SHARDS)
     store = Store.create(tmp_path, config(**changes), durable=False)
