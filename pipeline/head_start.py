@@ -6,7 +6,7 @@ cores read, and the pipeline's first step takes over from them.
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -36,16 +36,15 @@ def head_start(files: Sequence[InputFile], config: Config) -> Iterator[None]:
     parts, waiting = _count(pieces, config), deque[Counted]()
 
     def read_ahead() -> None:
-        held = 0
         for part in parts:
             waiting.append(part)
-            held += sum(t.get_total_buffer_size() for t in (*part.counts, part.dead_letters))
-            if stop.is_set() or held > MAX_BYTES_WAITING:
+            if _size(waiting) > MAX_BYTES_WAITING:
+                _add_up(waiting)
+                if _size(waiting) > MAX_BYTES_WAITING / 2:
+                    return
+            if stop.is_set():
                 return
-        # All is read, so there is time to do the adding up too.
-        if len(tables := [table for part in waiting for table in part.counts]) > 1:
-            for at, part in enumerate(list(waiting)):
-                waiting[at] = replace(part, counts=[] if at else [merge(tables)])
+        _add_up(waiting)
 
     def take_over() -> Iterator[Counted]:
         stop.set()
@@ -67,6 +66,19 @@ def head_start(files: Sequence[InputFile], config: Config) -> Iterator[None]:
 def _count(pieces: Sequence[Piece], config: Config) -> Generator[Counted]:
     """In the reader's threads, since the local runner has only one of its own."""
     yield from map_batches(lambda batch: count_batch(batch, config), pieces, config)
+
+
+def _add_up(parts: deque[Counted]) -> None:
+    """Move all counts to the first part, as one table."""
+    if len(tables := [table for part in parts for table in part.counts]) > 1:
+        for at, part in enumerate(list(parts)):
+            parts[at] = replace(part, counts=[] if at else [merge(tables)])
+
+
+def _size(parts: Iterable[Counted]) -> int:
+    return sum(
+        t.get_total_buffer_size() for part in parts for t in (*part.counts, part.dead_letters)
+    )
 
 
 def _paths(pieces: Sequence[Piece]) -> tuple[str, ...]:

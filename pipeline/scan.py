@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -65,10 +66,15 @@ def _build_afresh(pipeline: beam.Pipeline, files: Sequence[InputFile], store: St
     tasks = _tasks(pipeline, files, config)
     job = Job(config, store, kept=False, sharded=has_many_workers(pipeline))
     judged = judge_counted(tasks | "Read" >> beam.FlatMap(_read, config), job)
+    # A side input or a global combine would add a tenth to the time of a small scan. The empty
+    # ledger lets an input without records reach the last step.
+    nothing = pipeline | beam.Impulse() | "EmptyLedger" >> beam.Map(lambda _: Ledger())
     _ = (
-        judged.counted.ledgers
-        | "AddLedgers" >> beam.CombineGlobally(add_ledgers)
-        | "Finish" >> beam.Map(_finish, beam.pvalue.AsList(judged.stored), store)
+        (nothing, judged.counted.ledgers, judged.stored)
+        | "Join" >> beam.Flatten()
+        | "Key" >> beam.Map(lambda part: (0, part)).with_output_types(tuple[int, Any])
+        | "Collect" >> beam.GroupByKey()
+        | "Finish" >> beam.Map(_finish, store)
     )
 
 
@@ -104,7 +110,9 @@ def _read(task: list[Piece], config: Config) -> Iterator[Counted]:
     return with_progress(count_pieces(task, config))
 
 
-def _finish(ledger: Ledger, windows: Iterable[Window], store: Store) -> None:
+def _finish(collected: tuple[int, Iterable[object]], store: Store) -> None:
+    parts = list(collected[1])
+    ledger = add_ledgers(part for part in parts if isinstance(part, Ledger))
     check_ledger(ledger)
     store.write_ledger("scan", ledger)
-    Outcome(ledger, sorted(set(windows))).save(store)
+    Outcome(ledger, sorted({part for part in parts if isinstance(part, Window)})).save(store)
