@@ -17,7 +17,7 @@ from ..io.batch import Batch
 from ..limits import MAX_ROWS_HELD, Quota
 from ..records.count import Counted, by_slice, check_groups, count_batch, count_records
 from ..records.interpret import interpret
-from .coders import TablesCoder
+from .coders import BatchCoder
 from .segments import by_bucket
 from .windowing import window_delay
 
@@ -26,7 +26,7 @@ progress = logging.getLogger("sourcesieve.progress")
 _LEDGERS, _DEAD_LETTERS = "ledgers", "dead_letters"
 _WINDOWS_WITH_QUOTAS = 64  # in a replay, a worker's partitions may be in different windows
 
-beam.coders.registry.register_coder(Batch, TablesCoder)
+beam.coders.registry.register_coder(Batch, BatchCoder)
 
 
 class CountOutputs(NamedTuple):
