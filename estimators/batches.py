@@ -196,6 +196,17 @@ def sum_by(groups: Indices, weights: np.ndarray, at_least: int = 0) -> Floats:
     return np.asarray(np.bincount(groups, weights, at_least), dtype=float)
 
 
+def largest_of_each(groups: Indices, values: np.ndarray, most: int) -> Indices:
+    """Where each group's `most` largest values are, by group and then falling.
+
+    >>> largest_of_each(np.array([1, 0, 0, 0]), np.array([1, 5, 7, 6]), 2)
+    array([2, 3, 0])
+    """
+    order = np.lexsort((-values, groups))
+    place = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return order[place < most]
+
+
 def check_bad_fraction(max_bad_fraction: float) -> None:
     if not 0 <= max_bad_fraction < 0.5:
         raise ValueError(

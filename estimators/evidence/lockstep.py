@@ -5,12 +5,13 @@ witnesses, always those that come first in one fixed order, so members of a ring
 witnesses again and again. Comparing holders with witnesses alone keeps the work linear.
 """
 
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse, special
 
-from ..batches import Floats, Indices, cap_sizes, sum_by
+from ..batches import Floats, Indices, cap_sizes, largest_of_each, sum_by
 
 WITNESSES = 32  # a ring with a twentieth of a value's holders is among them four times in five
 PARTNER_EDGES = (1, 2, 4)  # partners on a value, at which lockstep rises by a cell
@@ -85,7 +86,11 @@ def _rounded(counts: Indices) -> Floats:
 
 
 def lockstep(
-    held: sparse.csr_array, surprise: sparse.csr_array, itself: Indices, sources: int
+    held: sparse.csr_array,
+    surprise: sparse.csr_array,
+    itself: Indices,
+    sources: int,
+    each: Callable[..., Iterable] = map,
 ) -> tuple[Floats, Floats, Indices]:
     """Find each source's partners.
 
@@ -94,6 +99,7 @@ def lockstep(
         surprise: [values, witnesses].
         itself: Each source's number as a witness, or -1.
         sources: How many there are in the window.
+        each: Applies a function to blocks of sources as `map` does, perhaps in threads.
 
     Returns:
         [holdings], how many of the source's partners hold the value too.
@@ -103,11 +109,11 @@ def lockstep(
     # One product then gives each pair's shared values (real) and their surprise (imaginary).
     both = surprise * np.complex128(1j)
     both.data += 1
-    evidence, links = np.zeros(len(itself)), [np.zeros((2, 0), int)]
-    shared = np.zeros(held.nnz)
-    # Each product also takes time for every witness, so blocks grow with their number.
-    block = np.cumsum(held @ np.diff(surprise.indptr)) // max(_BLOCK_PAIRS, surprise.shape[1])
-    for start, end in pairwise([*np.flatnonzero(np.diff(block, prepend=-1)), len(itself)]):
+    evidence, shared = np.zeros(len(itself)), np.zeros(held.nnz)
+
+    def fill_in(edges: tuple[int, int]) -> Indices:
+        """One block's part of `evidence` and `shared`. It gives the block's links."""
+        start, end = edges
         own = held[start:end]
         named = both[own.indices]  # [holdings, witnesses]; gathering first halves the time
         ratios = _pair_evidence(own.indptr, named, itself[start:end])
@@ -116,9 +122,15 @@ def lockstep(
         ratios.eliminate_zeros()
         partners = ratios.sorted_indices()
         shared[held.indptr[start] : held.indptr[end]] = _partners_on(own.indptr, named, partners)
-        source, witness = _closest(partners)
-        links.append(np.stack([start + source, witness]))
-    return shared, evidence, np.hstack(links)
+        source, witness = partners.nonzero()
+        closest = largest_of_each(source, partners.data, CLOSEST)
+        return np.stack([start + source[closest], witness[closest]])
+
+    # Each product also takes time for every witness, so blocks grow with their number.
+    block = np.cumsum(held @ np.diff(surprise.indptr)) // max(_BLOCK_PAIRS, surprise.shape[1])
+    blocks = pairwise([*np.flatnonzero(np.diff(block, prepend=-1)), len(itself)])
+    links = np.hstack([np.zeros((2, 0), int), *each(fill_in, blocks)])
+    return shared, evidence, links
 
 
 def _pair_evidence(edges: Indices, named: sparse.csr_array, itself: Indices) -> sparse.csr_array:
@@ -148,14 +160,6 @@ def _partners_on(edges: Indices, named: sparse.csr_array, partners: sparse.csr_a
         holding, witness = named[rows].nonzero()
         count[rows] = sum_by(holding, partners[source[rows][holding], witness] > 0, len(rows))
     return count
-
-
-def _closest(partners: sparse.csr_array) -> tuple[Indices, Indices]:
-    """The rows and columns of each row's largest ratios."""
-    source, witness = partners.nonzero()
-    order = np.lexsort((-partners.data, source))
-    order = order[np.arange(len(order)) - partners.indptr[source] < CLOSEST]
-    return source[order], witness[order]
 
 
 def without_coincidences(cells: Floats, evidence: Floats, fdr: float) -> tuple[Floats, bool]:

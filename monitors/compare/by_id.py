@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from ...estimators.batches import Indices, sum_by
+from ...estimators.batches import Indices, largest_of_each, sum_by
 from ...estimators.evidence.association import measure_company
 from ...estimators.evidence.consensus import sum_by_cell
 from ...estimators.evidence.lockstep import PARTNER_EDGES, choose_witnesses, lockstep, repeats
@@ -16,6 +17,7 @@ from ..counts.coded import codes, compact, encode
 from ..counts.hashes import text_hashes
 from ..counts.table import Counts
 from ..counts.tally import Tally, groups, place_in, ranked, sort_sources, tally
+from ..threads import in_threads
 from .comparisons import Comparison, partner_numbers
 from .global_statistics import GlobalStatistics
 from .shards import shards_of
@@ -25,6 +27,7 @@ POPULAR = 0.1  # with this share of the sources, and of at least 100, a value ma
 POPULAR_VALUES = 24  # from one shard
 EXAMPLES = 3  # values that a reason names
 UNPOPULAR = "(less common)"
+_MAX_THREADS = 4  # each holds a block of sources
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,8 @@ def find_lockstep(parts: Iterable[IncidenceMatrix]) -> Iterator[Counts]:
     surprise = np.concatenate([part.surprise for part in parts]), witness.astype(np.int32), starts
     by_value = sparse.csr_array(surprise, (firsts[-1], len(hashes)))
     itself = place_in(text_hashes(names), hashes)
-    shared, evidence, (linked, partner) = lockstep(held, by_value, itself, parts[0].sources)
+    each = partial(in_threads, most=_MAX_THREADS)
+    shared, evidence, (linked, partner) = lockstep(held, by_value, itself, parts[0].sources, each)
 
     name, (source, value) = parts[0].column, held.nonzero()
     grade, shape = np.digitize(shared, PARTNER_EDGES), (len(names), len(PARTNER_EDGES) + 1)
@@ -127,8 +131,7 @@ def find_lockstep(parts: Iterable[IncidenceMatrix]) -> Iterator[Counts]:
 def _most(source: Indices, value: Indices, count: np.ndarray) -> sparse.coo_array:
     """[sources, values] with each source's few largest counts above 0."""
     rows = np.flatnonzero(count)
-    rows = rows[np.lexsort((-count[rows], source[rows]))]
-    rows = rows[np.arange(len(rows)) - np.searchsorted(source[rows], source[rows]) < EXAMPLES]
+    rows = rows[largest_of_each(source[rows], count[rows], EXAMPLES)]
     shape = source.max(initial=0) + 1, value.max(initial=0) + 1
     return sparse.coo_array((count[rows], (source[rows], value[rows])), shape)
 
