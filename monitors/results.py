@@ -73,6 +73,7 @@ CONFUSION = pa.schema(
         "records": pa.int64(),
     }
 )
+_NO_ITEMS, _NO_CONFUSION = ITEMS.empty_table(), CONFUSION.empty_table()
 
 
 def as_verdicts(columns: Mapping[str, Any]) -> pa.Table:
@@ -198,7 +199,12 @@ class WindowResult:
 
     summary: Summary
     verdicts: pa.Table
-    items: pa.Table = field(default_factory=ITEMS.empty_table)
+    items: pa.Table = field(default_factory=lambda: _NO_ITEMS)
     """`ITEMS`, sorted by context and column."""
-    confusion: pa.Table = field(default_factory=CONFUSION.empty_table)
+    confusion: pa.Table = field(default_factory=lambda: _NO_CONFUSION)
     """`CONFUSION`, sorted by source: the cells of each one's matrix that are not 0."""
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Empty tables are left out, since they take as long to pickle as small ones."""
+        further = (self.items, self.confusion) if len(self.items) or len(self.confusion) else ()
+        return WindowResult, (self.summary, self.verdicts, *further)

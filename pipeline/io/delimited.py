@@ -115,10 +115,7 @@ def _parse(
         return no_fields(config.fields)
     found = _columns(header, config)
     columns = [str(found.get(name, "absent")) for name in config.fields]
-    types = {
-        column: pa.binary() if name in config.numeric_fields else pa.dictionary("int32", "binary")
-        for column, name in zip(columns, config.fields, strict=True)
-    }
+    types = dict.fromkeys(columns, pa.binary())
     table = csv.read_csv(
         pa.BufferReader(data),
         csv.ReadOptions(
@@ -131,12 +128,15 @@ def _parse(
             **QUOTINGS[quoting],
         ),
         csv.ConvertOptions(
-            column_types=types | {"absent": pa.binary()},
-            include_columns=list(types),
-            include_missing_columns=True,
+            column_types=types, include_columns=list(types), include_missing_columns=True
         ),
     )
-    return pa.record_batch([table[column].combine_chunks() for column in columns], config.fields)
+    # The reader could make dictionaries itself, but takes half as long again on many values.
+    fields = [
+        table[column].combine_chunks() if name in config.numeric_fields else encode(table[column])
+        for column, name in zip(columns, config.fields, strict=True)
+    ]
+    return pa.record_batch(fields, config.fields)
 
 
 def _without_totals(batch: Batch, block: Block, config: Config) -> Batch:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -73,7 +74,8 @@ def change_matching(
 def _canonical(values: pa.Array, decimal: str | None) -> pa.Array:
     """`1.000` may be a thousand, so it becomes `1` only if the point is the decimal mark."""
     zeros = r"^(-?\d+)(\.00?|\.0000+" + (f"|[{decimal}]0+)$" if decimal else ")$")
-    text = pc.replace_substring_regex(as_text(values), zeros, r"\1")
+    without_zeros = partial(pc.replace_substring_regex, pattern=zeros, replacement=r"\1")
+    text = change_matching(as_text(values), zeros, without_zeros)
     truth = pc.is_in(text, pa.array(["True", "TRUE", "False", "FALSE"]))
     return pc.if_else(truth, pc.ascii_lower(text), text)
 
