@@ -6,13 +6,12 @@ class probabilities that the *other* sources give, so that doubt about the truth
 """
 
 from dataclasses import replace
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..batches import Floats, Indices, Reals, per, row_sums, sum_by
+from ..batches import Floats, Indices, Reals, per, sum_by
 from .consensus import Consensus, sum_by_cell
 from .statistic import Kind, Statistic, limited
 
@@ -24,7 +23,7 @@ USUAL_ANSWERS = 20  # from which a source counts no more in the usual kappa
 # and by the second under that of the sources who decide its items. On a matter of opinion, where
 # nobody has much, that leaves little room for anybody to be accused.
 LEAST_SKILL, BEHIND = 0.3, 0.2
-_ROWS_IN_CACHE = 4_096
+_ROWS_IN_CACHE = 8_192
 
 
 class Skill(NamedTuple):
@@ -141,8 +140,9 @@ def _classes_by_others(consensus: Consensus, rows: Indices) -> tuple[Indices, Re
 def softmax(logs: Reals) -> Reals:
     """Of each row, in place. Rows are short, so this is several times as fast as SciPy's."""
     for start in range(0, len(logs), _ROWS_IN_CACHE):
-        block = logs[start : start + _ROWS_IN_CACHE]
-        block -= reduce(np.maximum, block.T)[:, None]
-        np.exp(block.clip(-60, 0, out=block), out=block)
-        block /= row_sums(block)[:, None]
+        columns = logs[start : start + _ROWS_IN_CACHE].T
+        odds = columns.copy()  # in which each column is one long run of memory
+        odds -= odds.max(axis=0)
+        np.exp(odds.clip(-60, 0, out=odds), out=odds)
+        np.divide(odds, odds.sum(axis=0), out=columns)
     return logs

@@ -104,12 +104,15 @@ def sum_by_key(
         order = keys << row_bits
         order |= rows
         order.sort()
+        starts = run_starts(order >> row_bits)
         order &= (1 << row_bits) - 1
     else:
         order = np.argsort(keys)
-    starts = run_starts(keys[order])
+        starts = run_starts(keys[order])
     if counts is None:
         return order[starts], np.diff(starts, append=len(keys))
+    if len(starts) == len(keys):
+        return order, counts[order]
     return order[starts], np.add.reduceat(counts[order], starts)
 
 
