@@ -119,7 +119,7 @@ def _by_matrices(opinions: Opinions, voters: _Voters, labels: int, independent: 
         strength = PRIOR_ANSWERS * labels * np.sqrt(labels * prevalence)
         counts += _prior(counts, voters.band) * strength
         logs = np.log(counts / np.einsum("mat->mt", counts)[:, None]).reshape(-1, labels)
-        truth = softmax(fitted @ logs + np.log(prevalence))
+        truth = softmax(fitted @ logs, np.log(prevalence))
     hints = doubted @ logs
     hints -= hints.max(axis=1, keepdims=True)
     evidence = capped_sizes @ logs + np.log(prevalence) + hints.clip(-np.log(TIPPING_ODDS))

@@ -148,7 +148,7 @@ def _classes_by_others(consensus: Consensus, rows: Indices) -> tuple[Indices, Re
         if done == MOST_ROUNDS or moved < SETTLED:
             break
         confusion = np.log(counts / np.einsum("sac->sc", counts)[:, None]).reshape(-1, classes)
-        before, truth = truth[::step], softmax(given.T @ confusion + prior)
+        before, truth = truth[::step], softmax(given.T @ confusion, prior)
         moved = np.abs(truth[::step] - before).sum() / len(before)
 
     # In the last round, each row's matrix is without its own item. One that was fitted to the item
@@ -163,14 +163,14 @@ def _classes_by_others(consensus: Consensus, rows: Indices) -> tuple[Indices, Re
         sums = sparse.csc_array((share, group, np.arange(len(rows) + 1)), size) @ said
         return sums.take(group, axis=0)
 
-    return answer, softmax(prior + total(item) - total(answers.batch[rows]))
+    return answer, softmax(total(item) - total(answers.batch[rows]), prior)
 
 
-def softmax(logs: Reals) -> Reals:
-    """Of each row, in place. Rows are short, so this is several times as fast as SciPy's."""
+def softmax(logs: Reals, prior: Reals | float = 0) -> Reals:
+    """Of each row plus `prior`, in place. On short rows it is several times as fast as SciPy's."""
     for start in range(0, len(logs), _ROWS_IN_CACHE):
         columns = logs[start : start + _ROWS_IN_CACHE].T
-        odds = columns.copy()  # in which each column is one long run of memory
+        odds = np.add(columns, np.reshape(prior, (-1, 1)), dtype=logs.dtype, order="C")
         odds -= odds.max(axis=0)
         np.exp(odds.clip(-60, 0, out=odds), out=odds)
         np.divide(odds, odds.sum(axis=0), out=columns)

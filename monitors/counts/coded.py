@@ -93,11 +93,11 @@ def sum_by_key(
     """For each distinct key in ascending order: a row that has it, and the sum of `counts`."""
     rows = np.arange(len(keys), dtype=np.min_scalar_type(-len(keys) - 1))
     if bound <= _DENSE_SLOTS_PER_ROW * len(keys):
-        sums = np.bincount(keys, counts, bound)
-        example = np.empty(bound, rows.dtype)
+        sums, example = np.zeros(bound, np.int64), np.empty(bound, rows.dtype)
+        np.add.at(sums, keys, 1 if counts is None else counts)
         example[keys] = rows
         occupied = np.flatnonzero(sums != 0)  # on booleans it is several times as fast
-        return example[occupied], sums[occupied].astype(np.int64)
+        return example.take(occupied), sums.take(occupied)
 
     row_bits = len(keys).bit_length()
     if bound.bit_length() + row_bits < 64:  # sorting values is far faster than argsort
