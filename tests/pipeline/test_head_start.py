@@ -62,6 +62,24 @@ def test_counts_that_are_added_up_early_are_the_same(files, monkeypatch):
     assert ("x", sum(SIZES[1::2])) in usual
 
 
+def test_the_early_reading_goes_on_while_adding_up_makes_room(files, monkeypatch):
+    monkeypatch.setattr(module, "MAX_BYTES_WAITING", 600)
+    merged, whole = [], threading.Event()
+
+    def noting(tables):
+        merged.append(merge(tables))
+        if sum(merged[-1]["count"].to_pylist()) == sum(SIZES):
+            whole.set()
+        return merged[-1]
+
+    monkeypatch.setattr(module, "merge", noting)
+    monkeypatch.setattr(module, "_size", lambda parts: 200 * sum(len(p.counts) for p in parts))
+    with head_start(files, CONFIG):
+        assert whole.wait(30)
+        assert sizes(files) == SIZES
+    assert len(merged) == 4  # after 4, 7 and 10 batches, and at the end
+
+
 def test_an_error_of_the_early_reading_reaches_the_pipeline(files, tmp_path):
     (tmp_path / "01.parquet").write_bytes(b"PAR1 and then nothing")
     with head_start(files, CONFIG), pytest.raises(SourcesieveError, match=r"01\.parquet"):
