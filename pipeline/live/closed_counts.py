@@ -8,7 +8,7 @@ from ...monitors.counts.table import Counts, merge, split
 from ...monitors.errors import SourcesieveError
 from ...monitors.folder import Folder
 from ...monitors.store.count_files import pack_counts, read_counts
-from ..limits import trimmed
+from ..limits import Limit
 from .open_counts import MAX_OPEN_BYTES
 
 log = logging.getLogger("sourcesieve.watch")
@@ -43,7 +43,7 @@ class ClosedCounts:
             if (earlier := read_slice(self._folder, self.files, time_slice)) is not None:
                 table = merge([earlier, table])
                 if table.nbytes > MAX_OPEN_BYTES / 4:  # else a source could fill it bit by bit
-                    table = trimmed(table, MAX_OPEN_BYTES, MAX_OPEN_BYTES // 4)
+                    table = Limit(MAX_OPEN_BYTES, MAX_OPEN_BYTES / 4).trim(table)
             name = f"{FOLDER}/{time_slice}_{self.generation}.zip"
             self._folder.write(name, pack_counts([(time_slice, table)]))
             self._note(time_slice, name)
@@ -51,9 +51,7 @@ class ClosedCounts:
 
     def sweep(self, start: int) -> None:
         """Delete outdated files and the slices before a time. No checkpoint may still need them."""
-        self._outdated += [
-            self.files.pop(time_slice) for time_slice in list(self.files) if time_slice < start
-        ]
+        self._outdated += [self.files.pop(at) for at in list(self.files) if at < start]
         while self._outdated:
             self._folder.delete(self._outdated.pop())
 
@@ -64,7 +62,7 @@ class ClosedCounts:
 
 
 def read_slice(folder: Folder, files: Mapping[int, str], time_slice: int) -> Counts | None:
-    """Its table, without `time_slice`. A damaged one must not stop the stream."""
+    """Its table, without `slice`. A damaged one must not stop the stream."""
     if time_slice not in files:
         return None
     try:

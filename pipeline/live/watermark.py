@@ -2,7 +2,7 @@
 
 Each source has one vote, the timestamp of its last record, so no minority moves the watermark,
 whatever it sends and however much. The votes are counted after every record, so the watermark
-depends on the order of the records alone, never on how they were cut into batches.
+depends on the order of the records alone, never on how they were cut into record batches.
 """
 
 from dataclasses import dataclass, field
@@ -93,7 +93,7 @@ class WatermarkEstimator:
     def move_to(self, time: int, config: Config) -> None:
         """Once a window, those who were silent all through it lose their votes: at most half."""
         before, self.time, self.held = self.time, max(self.time, time), False
-        lateness, window = config.live.lateness, config.window or 1
+        lateness, window = config.live.lateness, config.length or 1
         if (before - lateness) // window < (self.time - lateness) // window:
             if len(heard := self.heard[self.votes != UNSET]):
                 self.votes[self.heard < min(self.purged, _majority(heard))] = UNSET
