@@ -93,23 +93,26 @@ def sum_by_key(
     """For each distinct key in ascending order: a row that has it, and the sum of `counts`."""
     rows = np.arange(len(keys), dtype=np.min_scalar_type(-len(keys) - 1))
     if bound <= _DENSE_SLOTS_PER_ROW * len(keys):
-        sums = np.bincount(keys, counts, bound)
-        example = np.empty(bound, rows.dtype)
+        sums, example = np.zeros(bound, np.int64), np.empty(bound, rows.dtype)
+        np.add.at(sums, keys, 1 if counts is None else counts)
         example[keys] = rows
         occupied = np.flatnonzero(sums != 0)  # on booleans it is several times as fast
-        return example[occupied], sums[occupied].astype(np.int64)
+        return example.take(occupied), sums.take(occupied)
 
     row_bits = len(keys).bit_length()
     if bound.bit_length() + row_bits < 64:  # sorting values is far faster than argsort
         order = keys << row_bits
         order |= rows
         order.sort()
+        starts = run_starts(order >> row_bits)
         order &= (1 << row_bits) - 1
     else:
         order = np.argsort(keys)
-    starts = run_starts(keys[order])
+        starts = run_starts(keys[order])
     if counts is None:
         return order[starts], np.diff(starts, append=len(keys))
+    if len(starts) == len(keys):
+        return order, counts[order]
     return order[starts], np.add.reduceat(counts[order], starts)
 
 
