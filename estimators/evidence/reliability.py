@@ -18,7 +18,9 @@ from .statistic import Kind, Statistic, limited
 CLASSES = 12  # rarer answers count as one, which keeps the work linear
 # EM ends when a round moves the mean item's probabilities by less than this. With few answers to an
 # item that takes dozens of rounds, and before it the careless still lend each other skill.
-SETTLED, MOST_ROUNDS = 0.002, 40
+SETTLED = 0.002
+# It never settles on pure noise, so its rounds are limited too: to this many rows, within a range.
+MOST_WORK, MOST_ROUNDS = 5_000_000, (8, 40)
 PRIOR_ANSWERS = 3  # of the population's, in each row of a source's confusion matrix
 USUAL_ANSWERS = 20  # from which a source counts no more in the usual kappa
 # A source is uninformative if its kappa is under the first, which Landis and Koch call only "fair",
@@ -140,12 +142,13 @@ def _classes_by_others(consensus: Consensus, rows: Indices) -> tuple[Indices, Re
     ]
     truth = (capped_sizes / capped_sizes.sum(axis=1, keepdims=True)).astype(np.float32)
     moved, step = 1.0, len(truth) // _ROWS_IN_CACHE + 1
-    for done in range(1, MOST_ROUNDS + 1):
+    rounds = np.clip(MOST_WORK // max(len(rows), 1), *MOST_ROUNDS)
+    for done in range(1, rounds + 1):
         counts = (given @ truth).reshape(-1, classes, classes)  # [sources, answers, classes]
         population = counts.sum(axis=0) + 1 / classes
         counts += PRIOR_ANSWERS * population / population.sum(axis=0)
         prior = np.log(np.einsum("ic->c", truth) / len(truth) + 1e-12)
-        if done == MOST_ROUNDS or moved < SETTLED:
+        if done == rounds or moved < SETTLED:
             break
         confusion = np.log(counts / np.einsum("sac->sc", counts)[:, None]).reshape(-1, classes)
         before, truth = truth[::step], softmax(given.T @ confusion, prior)

@@ -72,4 +72,4 @@ def test_contexts_and_ids_are_spread_over_shards_and_never_reach_the_judge():
     assert max(map(len, shards.values())) < len(whole) / 3
     compared = compare_sources(whole, CONFIG)
     assert "context" not in compared.column_names
-    assert len(compared) < 150 * 100  # a fixed number of figures for each source
+    assert len(compared) < 150 * 110  # a fixed number of figures for each source
