@@ -13,7 +13,7 @@ from ..evidence.statistic import Kind, Null
 from .deconvolution import Pools, Split
 from .directions import Group, explore, sharpen
 from .geometry import Cloud, in_line
-from .modes import NEGLIGIBLE, SEARCH_GAIN, SUSPECTED, Doubts, second_mode
+from .modes import NEGLIGIBLE, SEARCH_GAIN, Doubts, second_mode
 from .nulls import FEWEST_VOUCHING, Test
 from .sources import Sources
 
@@ -39,9 +39,8 @@ def find_rings(
     if sample.source_weight @ ((weights - left) / (weights + 1e-12)) > max_bad_fraction:
         return [], weights  # no group is the honest majority, so they are how sources differ
     tests, everyone = [], weights
-    groups = sum(found.split.certainty > 2 * SUSPECTED for found in candidates)
     for found in candidates:
-        standing, harmful = _standing(sample, found, everyone, groups >= MANY_GROUPS)
+        standing, harmful = _standing(sample, found, everyone, len(candidates) >= MANY_GROUPS)
         split = replace(found.split, certainty=found.split.certainty * standing)
         weights = weights * (1 - split.certainty * found.members)
         if harmful and split.certainty > NEGLIGIBLE:

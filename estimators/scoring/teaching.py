@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from ..batches import Floats, Indices, Mask
-from .correction import compressed, corrected
+from .correction import MISTAKES, compressed, corrected
 from .features import Features
 from .scores import Taught, Verdicts
 from .verdicts import MOST_DOUBT, number_rings
@@ -77,7 +77,9 @@ def teach(
     free = ~listed
     free[rows] = True
     support, flagged = lesson.support * free, np.where(free, lesson.flagged, found.flagged)
-    moved, chance = support > 0, special.expit(lesson.log_odds)
+    # Examples cannot show a verdict to be surer than the people who gave them are.
+    moved, chance = support > 0, special.expit(lesson.log_odds) * (1 - MISTAKES * support)
+    chance[rows] = lesson.flagged[rows]
 
     taught = np.select(
         [flagged > found.flagged, flagged < found.flagged], [Taught.ALIKE, Taught.UNLIKE]
