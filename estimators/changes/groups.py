@@ -37,12 +37,14 @@ class Group:
         self.measured = len(rows := sample(ready)) >= FEWEST_SOURCES
         if not self.measured:
             return
-        along = z @ _lean(z[rows])
+        along = z @ _discriminant(z[rows])
         own, each, share = along[rows], sensitivity[rows].astype(float), 0.05
         offset = median(own / each)
         for _ in range(_ROUNDS):
             t = own - offset * each
-            width = max(-median(np.append(t[t < 0], 0)) / 0.68, spread)
+            lower = -np.append(t[t < 0], 0)
+            lower = lower.clip(max=4 * median(lower))
+            width = max(np.sqrt(lower @ lower / len(lower)), spread)
             ratios = _ratios(t / width).clip(max=MOST_RATIO)
             steady = (1 - share) / (1 - share + share * ratios)
             share = min(1 - steady.mean(), 0.4)
@@ -73,7 +75,6 @@ class Group:
 
 def _lean(z: Reals) -> Floats:
     """The unit vector of the largest third moment, by power iteration from the widest direction."""
-    z = z - median(z)
     z = z * (MOST_Z / np.linalg.norm(z, axis=1).clip(MOST_Z))[:, None]
     direction = np.linalg.eigh(z.T @ z)[1][:, -1]
     direction *= np.sign(((z @ direction) ** 3).sum()) or 1
@@ -81,6 +82,17 @@ def _lean(z: Reals) -> Floats:
         pull = (z @ direction).clip(0) ** 2 @ z
         direction = pull / length if (length := np.linalg.norm(pull)) else direction
     return direction
+
+
+def _discriminant(z: Reals) -> Floats:
+    """Fisher's unit vector towards the lean, by the covariance of the half that leans least."""
+    z = z - median(z)
+    along = z @ (lean := _lean(z))
+    steady = z[along <= median(along)].clip(-MOST_Z, MOST_Z)
+    covariance = steady.T @ steady / len(steady)
+    ridge = covariance.trace() / len(lean) + 1e-12  # half of the way to equal variances
+    direction = np.linalg.solve(covariance + ridge * np.eye(len(lean)), lean)
+    return direction / np.linalg.norm(direction)
 
 
 def _ratios(t: Floats) -> Floats:

@@ -19,6 +19,7 @@ PRIOR_WINDOWS = 4  # of everybody's wobble, that go into each source's own
 MOST_STEP = 25  # times its usual variance, for which one window counts in a source's wobble
 FEWEST_TOGETHER = 20  # sources, to measure how they move together
 SURE = 0.05  # the chance of being unchanged, under which a source has plainly broken
+HELD_BACK = 0.9  # of what an established baseline would learn, while a group is changing
 WAITING = 5  # windows
 SPAN = 200  # windows over which wobbles and nulls are averaged
 _MEDIAN_SQUARE = 0.455  # of a standard normal
@@ -127,7 +128,9 @@ class Tracker:
         self.past.share(surprises=histograms.ravel(), waiting=queue[due:].ravel())
         self._learn_design_effect(self.surprises[0][counted])
         self.group.learn(1 - 1 / SPAN)
-        baseline.learn(honest * settled**2, wobble)
+        # While a group is on the move, its unflagged members must not make a habit of that.
+        pace = 1 - HELD_BACK * self.group.chance * (age > 2 * FEWEST_WINDOWS)
+        baseline.learn(honest * settled**2 * pace, wobble)
 
     @property
     def design_effect(self) -> float:
