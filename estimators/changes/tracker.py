@@ -10,9 +10,7 @@ from .surprise import BINS, CENSORED, EDGES, bins_of, level_of, likelihood_ratio
 FEWEST_WINDOWS = 3  # that a source must have sent, to have a past
 FEWEST_RECORDS = 5  # behind a change, since one or two may be anything
 RECENT = 0.8  # the weight that a window keeps in the next, so that about six add up
-LASTING = (
-    0.5  # the correlation of a source's wobbles in the recent windows; sampling noise has none
-)
+LASTING = 0.5  # the correlation of a source's recent wobbles; sampling noise has none
 MOST_Z = 6  # that one window adds, so that a single spike is soon forgotten
 MENDED = 3  # log likelihood ratio by which a window must prefer the habit to the recent shift
 PRIOR_WINDOWS = 4  # of everybody's wobble, that go into each source's own
@@ -58,10 +56,7 @@ class Tracker:
         kept = np.where(self.ready, RECENT * ~mended, 1).astype(np.float32)
         self.recent = kept[:, None] * recent + z.clip(-MOST_Z, MOST_Z) * self.ready[:, None]
         self.first, self.second = kept * first + self.ready, kept**2 * second + self.ready
-
-        # In a window with few records fewer cells can vary, but the recent windows had their own.
-        usual = np.where((usual := past.own("freedom")) > 0, usual, baseline.freedom)
-        self.freedom = usual + (baseline.freedom - usual) / self.second.clip(1) * self.ready
+        self.freedom = self._recent_freedom()
 
         wobbling = row_sums(self.wobble * trusted / self.deviation**2) / cells
         lasting = LASTING * wobbling * (self.first**2 - self.second)
@@ -77,6 +72,12 @@ class Tracker:
         self._nulls: dict[int, Floats] = {}
         self.ratios = np.vstack([self._ratios(0), self._ratios(1)])
         self.group = self._group()
+
+    def _recent_freedom(self) -> Reals:
+        """The mean number of cells that could vary, which a window with few records understates."""
+        now, before = self.baseline.freedom, self.past.own("freedom")
+        before = np.where(before > 0, before, now)
+        return before + (now - before) / self.second.clip(1) * self.ready
 
     def _group(self) -> Group:
         """A source with few cells that vary has a small z in any direction, so that is widened."""

@@ -74,10 +74,11 @@ class Differences:
         across = np.log(np.hypot(sums.scatter, 0.25))
         swing = np.where(sums.swings > 0, unit * per(sums.swing, sums.swings), np.nan)
         gross = self.counts @ residuals.is_gross(self.value.suspect)
-        deviation = unit * np.hypot(self.scatter, self.unit / 4)
-        compared = Measures(
-            self.counts.sum(axis=1), unit * self.bias, deviation, gross, across, swing
-        )
+        level, deviation = unit * self.bias, unit * np.hypot(self.scatter, self.unit / 4)
+        if self.scale.floor:
+            ratio = np.exp(self.bias.clip(-30, 30))
+            level, deviation = unit * (ratio - 1), deviation * ratio
+        compared = Measures(self.counts.sum(axis=1), level, deviation, gross, across, swing)
         return Measures(*np.where(sums.records > 0, compared, own))
 
     def _say_bias(self, rows: Indices) -> pa.Array:

@@ -8,6 +8,7 @@ import pytest
 
 from sourcesieve.estimators.changes.odds import change_odds
 from sourcesieve.monitors.decision import Decision
+from sourcesieve.monitors.judge.measures import Measures
 from sourcesieve.monitors.memory import segment
 from sourcesieve.monitors.memory.memory import Memory
 from sourcesieve.monitors.results import Ring, WindowResult, with_columns
@@ -229,3 +230,11 @@ def test_sources_that_left_are_forgotten(rng, monkeypatch):
     for result in judgement.results:
         memory.step(result, judgement.config)
     assert 4 * 19 <= len(memory.segments[""].names) <= 6 * 20
+
+
+def test_a_change_by_a_ratio_within_a_context_is_measured_in_the_column_s_units(rng):
+    hour, who, _ = np.indices((10, 12, 200)).reshape(3, -1)
+    price = 10 * rng.lognormal(0, 0.7, len(who)) * np.where((who == 0) & (hour == 9), 5, 1)
+    records = pd.DataFrame({"who": who, "time": START + HOUR * hour, "value": price, "shop": "a"})
+    measures = Measures(*named(judged(records, context="shop"))["measures"].item())
+    assert measures.level == pytest.approx(40, rel=0.3)
