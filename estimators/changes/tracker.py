@@ -73,7 +73,7 @@ class Tracker:
         self.ratios = np.vstack([self._ratios(0), self._ratios(1)])
         self.group = self._group()
 
-    def _recent_freedom(self) -> Reals:
+    def _recent_freedom(self) -> Floats:
         """The mean number of cells that could vary, which a window with few records understates."""
         now, before = self.baseline.freedom, self.past.own("freedom")
         before = np.where(before > 0, before, now)
