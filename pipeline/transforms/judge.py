@@ -44,8 +44,8 @@ class JudgeCounts(beam.PTransform):
         if sharded:
             if needs_comparing(config):
                 counts |= CompareSources(config, table_limit(_WITH_ROOM) if streaming else None)
-            trims = streaming and not needs_comparing(config)
-            counts |= MergeBySource(MAX_TABLE_BYTES if trims else None)
+            trimmed = streaming and needs_comparing(config)
+            counts |= MergeBySource(MAX_TABLE_BYTES if streaming else None, trimmed)
             counts |= "DropShard" >> beam.MapTuple(lambda key, table: (key[0], table))
         bounded = beam.CombinePerKey(_MergeWithinLimit(config)).with_input_types(tuple[str, Any])
         results = (

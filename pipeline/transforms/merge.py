@@ -52,23 +52,24 @@ class MergeBySource(beam.PTransform):
     """Windowed `(segment, Counts)` to `((segment, shard), Counts)`, merged within each shard.
 
     A table of over `MAX_TABLE_BYTES` fails the job. A stream must go on, so it gives `trim_to`:
-    the size past which sources are left out.
+    the size past which sources are left out. Counts that are `trimmed` already pass as they are.
     """
 
-    def __init__(self, trim_to: int | None = None) -> None:
+    def __init__(self, trim_to: int | None = None, trimmed: bool = False) -> None:
         super().__init__()
-        self.trim_to = trim_to
+        self.trim_to, self.trimmed = None if trimmed else trim_to, trimmed
 
     def expand(self, partials: beam.PCollection) -> beam.PCollection:
         keyed = tuple[Key, Any]
-        return (
+        merged = (
             partials
             | "Spread" >> beam.FlatMapTuple(spread).with_output_types(keyed)
             | "Merge" >> CombinePerKey(MergeCounts())
             | "Cut" >> beam.FlatMapTuple(_by_source, self.trim_to).with_output_types(keyed)
             | "MergeAgain" >> CombinePerKey(MergeCounts())
-            | "Limit" >> beam.FlatMapTuple(within_limit, self.trim_to).with_output_types(keyed)
         )
+        limit = beam.FlatMapTuple(within_limit, self.trim_to).with_output_types(keyed)
+        return merged if self.trimmed else merged | "Limit" >> limit
 
 
 def table_limit(together: int) -> Limit:

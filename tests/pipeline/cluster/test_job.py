@@ -12,7 +12,8 @@ from sourcesieve.monitors.store import Store
 from sourcesieve.pipeline import MonitorSources, limits
 from sourcesieve.pipeline.cluster import pubsub
 from sourcesieve.pipeline.cluster.pubsub import ParseMessages
-from sourcesieve.pipeline.transforms import merge
+from sourcesieve.pipeline.limits import Limit
+from sourcesieve.pipeline.transforms import judge, merge
 from tests.pipeline.cluster.scripts import START, Script, config, record
 
 
@@ -130,6 +131,14 @@ def test_records_that_are_left_out_are_rejected_once(tmp_path, monkeypatch, chan
     Script().at(5, raw=honest + flood).watch(store)
     assert set(records_by_window(store).values()) == {3}
     assert outcomes(store) == (3, 0, 100)
+
+
+def test_an_uneven_shard_does_not_stop_a_stream_whose_sources_were_compared(tmp_path, monkeypatch):
+    monkeypatch.setattr(merge, "MAX_TABLE_BYTES", 100 * merge.SHARDS)
+    monkeypatch.setattr(judge, "table_limit", Limit)
+    store = Store.create(tmp_path, config(context="site"), durable=False)
+    Script().at(5, raw=[sent_by(who, site="real") for who in "abc"]).watch(store)
+    assert records_by_window(store) == {0: 3}
 
 
 def test_a_replay_without_the_pause_that_closed_a_window_still_counts_the_rest_as_late(store):
