@@ -122,9 +122,8 @@ class Figures:
     def _swing(self, own: Measures, rows: Mask, column: float) -> Reading:
         """Sources that follow one signal vary together, so only earlier windows tell the noise."""
         typical = np.median(own.deviation[rows])
-        variance = (own.deviation.clip(typical) / 4) ** 2 / own.numbers.clip(1) + (
-            column / 1000
-        ) ** 2
+        noise = own.deviation.clip(typical) / 4
+        variance = noise**2 / own.numbers.clip(1) + (column / 1000) ** 2
         least = LEAST_SPREAD * self.config.min_effect * typical / 2
         return Reading(np.where(rows, own.swing, np.nan), variance, least)
 

@@ -25,7 +25,7 @@ from .pieces import CoGroupByKey, CombinePerKey, GroupByKey
 
 # Partial counts wait in slots for the survey, which says into how many shards to cut them.
 SLOTS = 64
-_COMPARED_BYTES = 3_000  # the most that comparing one column adds for a source
+_COMPARED_BYTES = 3_000  # an allowance for what comparing one column adds to a source
 _DONE = "done"  # the tag of counts that are ready for the judge
 
 Slot = tuple[str, int]  # a segment and a number
@@ -94,7 +94,9 @@ def _global_stats(keyed: tuple[str, _Overview], config: Config, limit: Limit | N
         return
     yield TaggedOutput(_DONE, (segment, kept))
     names = whole["source"].dictionary
-    left_out = names.filter(~is_in(names, kept["source"].dictionary))
+    left_out = (
+        names[:0] if kept is whole else names.filter(~is_in(names, kept["source"].dictionary))
+    )
     global_stats = gather_global_statistics(kept, config)
     for slot in slots:
         yield (segment, slot), (global_stats, left_out)
